@@ -1,0 +1,33 @@
+# Each target installs the tools that it needs, into a cache outside the
+# checkout: $CUSTODY_CACHE, by default ~/.cache/agent-custody.
+
+.PHONY: build demo test lint format bench clean
+.NOTPARALLEL:
+
+## build: the five programs, in out/bin
+build:
+	@tools/build.sh
+
+## demo: a two-person refund through the four services
+demo: build
+	@tools/node.sh examples/demo/demo.ts
+
+## test: the unit tests, then the tests across processes
+test: build
+	@tools/test.sh
+
+## lint: every formatter, linter and type checker
+lint:
+	@tools/lint.sh
+
+## format: rewrite the sources as the formatters want them
+format:
+	@tools/lint.sh --fix
+
+## bench: throughput, latency and memory, as ratios from one run
+bench: build
+	@tools/node.sh bench/bench.ts
+
+clean:
+	@tools/bazel.sh clean
+	rm -rf out

@@ -1,0 +1,21 @@
+// Each adds one subcommand to `agent-custody`, and has a file of its own.
+
+#ifndef CLI_COMMANDS_H_
+#define CLI_COMMANDS_H_
+
+#include "platform/flags/command.h"
+
+namespace custody::cli {
+
+void AddInit(Command& program);
+void AddKeygen(Command& program);
+void AddGrant(Command& program);
+void AddDelegate(Command& program);
+void AddGateway(Command& program);
+void AddApprove(Command& program);
+void AddCountersign(Command& program);
+void AddVerify(Command& program);
+
+}  // namespace custody::cli
+
+#endif  // CLI_COMMANDS_H_

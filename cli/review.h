@@ -1,0 +1,54 @@
+// Showing a person the complete call before their key signs it.
+
+#ifndef CLI_REVIEW_H_
+#define CLI_REVIEW_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/approval/rule.h"
+#include "core/approval/statement.h"
+#include "core/base/result.h"
+#include "core/json/value.h"
+#include "platform/flags/command.h"
+
+namespace custody::cli {
+
+// A call that someone is asked to approve.
+struct CallUnderReview {
+  std::string principal;
+  std::string agent;
+  std::string tool;
+  json::Value args;
+  FieldMap fields;
+
+  // Computed from the very values that Confirm shows.
+  Result<CallBinding> Bind() const;
+};
+
+// The flags that `approve` and `countersign` share.
+struct ReviewFlags {
+  std::string key_file;
+  std::optional<std::string> receipt_file;
+  std::optional<std::string> args;
+  std::optional<std::string> args_file;
+  std::vector<std::string> fields;
+  bool yes = false;
+
+  // Returns --receipt, which other ways of naming the call exclude.
+  Flag AddTo(Command& command);
+
+  // Completes `call` with the arguments and field mapping. With --receipt, all
+  // of it comes from there.
+  Result<CallUnderReview> Complete(CallUnderReview call) const;
+
+  // Shows the call and `terms` on standard error, and fails unless the person
+  // answers yes or gave --yes.
+  Status Confirm(const CallUnderReview& call, std::string_view terms) const;
+};
+
+}  // namespace custody::cli
+
+#endif  // CLI_REVIEW_H_

@@ -1,0 +1,81 @@
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cli/commands.h"
+#include "cli/common.h"
+#include "client/receipts.h"
+#include "core/json/write.h"
+#include "core/text/unicode.h"
+#include "core/verify/text_report.h"
+#include "platform/files/evidence_files.h"
+#include "platform/flags/trust_flags.h"
+
+namespace custody::cli {
+namespace {
+
+struct Options {
+  std::vector<std::string> paths;
+  TrustFlags trust;
+  std::optional<std::string> log_file;
+  bool json = false;
+  bool markdown = false;
+};
+
+Result<int> Run(const Options& options) {
+  ASSIGN_OR_RETURN(Trust trust, options.trust.Load());
+  if (options.log_file)
+    trust.log_copy = LoadLogCopy(RealFileSystem(), *options.log_file);
+  const Verifier verifier(std::move(trust));
+  if (options.markdown) {
+    ASSIGN_OR_RETURN(const Summary summary,
+                     SummarizeReceipts(verifier, options.paths));
+    return Finish(summary.ToMarkdown(), summary.ok() ? 0 : 1);
+  }
+  const auto stamp = RealFileSystem().Stamp(options.paths.front());
+  if (options.paths.size() > 1 ||
+      (stamp && stamp->kind == FileKind::kDirectory)) {
+    return Fail(
+        "give one receipt file, or add --markdown to verify several or a "
+        "directory");
+  }
+  ASSIGN_OR_RETURN(const Report report,
+                   VerifyFile(verifier, options.paths.front()));
+  return Finish(options.json
+                    ? PrintableLines(json::Pretty(report.ToJson())) + "\n"
+                    : FormatReport(report),
+                report.ok() ? 0 : 1);
+}
+
+}  // namespace
+
+void AddVerify(Command& program) {
+  const auto options = std::make_shared<Options>();
+  Command command = program.AddSubcommand(
+      "verify", "Check receipts offline, with public keys alone");
+  command
+      .Add("receipt", "PATH", options->paths,
+           "A receipt file; with --markdown, any number of files and "
+           "directories")
+      .Required();
+  options->trust.AddTo(command);
+  command.Add("--log", "FILE", options->log_file,
+              "A copy of the log, to recompute the signed root from");
+  const Flag json = command.AddSwitch("--json", options->json,
+                                      "Print {ok, checks, statement}");
+  command
+      .AddSwitch("--markdown", options->markdown,
+                 "Print one table for all the receipts")
+      .Excludes(json);
+  command.SetFooter(
+      "Exits with 0 only if every check passes. The key flags may be "
+      "repeated.\n\n"
+      "Example:\n"
+      "  agent-custody verify receipts/ID.json --issuer-key gateway.pub \\\n"
+      "    --principal-key principal.pub --approval-key approver.pub");
+  command.SetAction([options] { return Run(*options); });
+}
+
+}  // namespace custody::cli

@@ -1,0 +1,85 @@
+#include "core/crypto/encoding.h"
+
+#include <openssl/base64.h>
+
+#include <algorithm>
+
+namespace custody {
+namespace {
+
+constexpr std::string_view kHexDigits = "0123456789abcdef";
+
+int HexValue(char c) {
+  if (c >= '0' && c <= '9') return c - '0';
+  return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+}  // namespace
+
+std::string ToHex(std::string_view data) {
+  std::string hex(2 * data.size(), '\0');
+  for (size_t i = 0; i < data.size(); ++i) {
+    hex[2 * i] = kHexDigits[Bytes(data)[i] >> 4];
+    hex[2 * i + 1] = kHexDigits[Bytes(data)[i] & 0xF];
+  }
+  return hex;
+}
+
+std::optional<std::string> FromHex(std::string_view hex) {
+  if (hex.size() % 2 != 0) return std::nullopt;
+  std::string data(hex.size() / 2, '\0');
+  for (size_t i = 0; i < data.size(); ++i) {
+    const int high = HexValue(hex[2 * i]);
+    const int low = HexValue(hex[2 * i + 1]);
+    if (high < 0 || low < 0) return std::nullopt;
+    data[i] = static_cast<char>(high << 4 | low);
+  }
+  return data;
+}
+
+std::string ToBase64(std::string_view data) {
+  // The encoder ends its output with a NUL, where the string has its own.
+  std::string base64((data.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(MutableBytes(base64), Bytes(data), data.size());
+  return base64;
+}
+
+std::optional<std::string> FromBase64(std::string_view base64) {
+  std::string data(base64.size() / 4 * 3, '\0');
+  size_t size = 0;
+  if (EVP_DecodeBase64(MutableBytes(data), &size, data.size(), Bytes(base64),
+                       base64.size()) == 0) {
+    return std::nullopt;
+  }
+  data.resize(size);
+  // The decoder ignores the spare bits of a padded group.
+  if (!base64.ends_with(ToBase64(data.substr(size / 3 * 3)))) {
+    return std::nullopt;
+  }
+  return data;
+}
+
+std::string AsciiLower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return lower;
+}
+
+bool IsUuid(std::string_view text) {
+  constexpr std::string_view kShape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+  return std::ranges::equal(AsciiLower(text), kShape, [](char c, char wanted) {
+    return wanted == '-' ? c == '-' : HexValue(c) >= 0;
+  });
+}
+
+std::string ToUuid(std::string bytes) {
+  bytes[6] = static_cast<char>((bytes[6] & 0x0F) | 0x40);
+  bytes[8] = static_cast<char>((bytes[8] & 0x3F) | 0x80);
+  std::string uuid = ToHex(bytes);
+  for (const size_t at : {8, 13, 18, 23}) uuid.insert(at, "-");
+  return uuid;
+}
+
+}  // namespace custody

@@ -1,0 +1,46 @@
+#include "core/json/key_case.h"
+
+#include <string>
+#include <unordered_map>
+
+#include "core/json/search.h"
+#include "core/json/write.h"
+#include "core/text/unicode.h"
+
+namespace custody::json {
+namespace {
+
+Status CaseClash(std::string_view given, std::string_view other) {
+  return Fail("key {} differs only by case from {}", Quote(given),
+              Quote(other));
+}
+
+}  // namespace
+
+Status RefuseCaseTwins(const Object& object) {
+  std::unordered_map<std::string, std::string_view> seen;
+  for (const Member& member : object) {
+    const auto [first, added] = seen.emplace(FoldCase(member.key), member.key);
+    if (!added) return CaseClash(member.key, first->second);
+  }
+  return {};
+}
+
+Status RefuseNestedCaseTwins(const Value& value) {
+  const Value* culprit = FindNested(value, [](const Value& nested) {
+    return !RefuseCaseTwins(nested.members());
+  });
+  return culprit != nullptr ? RefuseCaseTwins(culprit->members()) : Status();
+}
+
+Status RefuseCaseVariantOf(std::string_view key, const Object& object) {
+  const std::string folded = FoldCase(key);
+  for (const Member& member : object) {
+    if (member.key != key && FoldCase(member.key) == folded) {
+      return CaseClash(member.key, key);
+    }
+  }
+  return {};
+}
+
+}  // namespace custody::json

@@ -1,0 +1,182 @@
+#include "core/json/write.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include "core/base/format.h"
+#include "core/text/utf8.h"
+
+namespace custody::json {
+namespace {
+
+// The first byte of every surrogate in WTF-8, and of some other characters.
+constexpr char kSurrogateLead = '\xED';
+
+bool NeedsAttention(char c) {
+  return static_cast<uint8_t>(c) < 0x20 || c == '"' || c == '\\' ||
+         c == kSurrogateLead;
+}
+
+// The length of the prefix that is written unchanged. Most of a receipt is
+// base64, so this looks at blocks, in a way that compilers vectorize.
+size_t PlainPrefix(std::string_view text) {
+  constexpr size_t kBlock = 16;
+  size_t length = 0;
+  for (; length + kBlock <= text.size(); length += kBlock) {
+    uint8_t found = 0;
+    for (size_t i = 0; i < kBlock; ++i) {
+      const auto byte = static_cast<uint8_t>(text[length + i]);
+      found |= static_cast<uint8_t>(byte < 0x20) |
+               static_cast<uint8_t>(byte == '"') |
+               static_cast<uint8_t>(byte == '\\') |
+               static_cast<uint8_t>(byte == 0xED);
+    }
+    if (found != 0) break;
+  }
+  while (length < text.size() && !NeedsAttention(text[length])) ++length;
+  return length;
+}
+
+void AppendString(std::string_view text, std::string& out) {
+  constexpr std::string_view kShort = "\"\\\b\f\n\r\t";
+  constexpr std::string_view kShortNames = "\"\\bfnrt";
+  out += '"';
+  while (true) {
+    const size_t plain = PlainPrefix(text);
+    out += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) break;
+    const size_t name = kShort.find(text.front());
+    const char32_t c = TakeCodePoint(text).value_or(kReplacementCharacter);
+    if (name != std::string_view::npos) {
+      out += '\\';
+      out += kShortNames[name];
+    } else if (c < 0x20 || IsSurrogate(c)) {
+      out += Format("\\u{:04x}", static_cast<uint32_t>(c));
+    } else {
+      AppendCodePoint(c, out);
+    }
+  }
+  out += '"';
+}
+
+bool IsArrayIndex(std::string_view key) {
+  constexpr std::string_view kLargest = "4294967294";
+  if (key.empty() || key.size() > kLargest.size() || key.front() > '9') {
+    return false;
+  }
+  return key.find_first_not_of("0123456789") == std::string_view::npos &&
+         (key.front() != '0' || key.size() == 1) &&
+         (key.size() < kLargest.size() || key <= kLargest);
+}
+
+bool KeyPrecedes(std::string_view a, std::string_view b) {
+  const bool a_is_index = IsArrayIndex(a);
+  if (a_is_index != IsArrayIndex(b)) return a_is_index;
+  if (a_is_index && a.size() != b.size()) return a.size() < b.size();
+
+  const auto [in_a, in_b] = std::ranges::mismatch(a, b);
+  if (in_a == a.end() || in_b == b.end()) return in_b != b.end();
+  const auto byte_a = static_cast<uint8_t>(*in_a);
+  const auto byte_b = static_cast<uint8_t>(*in_b);
+  // Byte order and UTF-16 order can differ only between non-ASCII characters.
+  if (byte_a < 0x80 || byte_b < 0x80) return byte_a < byte_b;
+  return ToUtf16(a) < ToUtf16(b);
+}
+
+struct Style {
+  bool sort_keys = false;
+  bool round_numbers = false;
+  bool indent = false;
+};
+
+class Writer {
+ public:
+  static std::string Write(const Value& value, Style style) {
+    Writer writer(style);
+    writer.Append(value);
+    return std::move(writer.out_);
+  }
+
+ private:
+  explicit Writer(Style style) : style_(style) {}
+
+  void Append(const Value& value) {
+    if (const std::string* text = value.string()) {
+      AppendString(*text, out_);
+    } else if (const Object* object = value.object()) {
+      AppendObject(*object);
+    } else if (const Array* array = value.array()) {
+      AppendList('[', *array, ']', [this](const Value& item) { Append(item); });
+    } else if (const Number* number = value.number()) {
+      out_ += style_.round_numbers ? number->Canonical() : number->text();
+    } else if (const auto boolean = value.boolean()) {
+      out_ += *boolean ? "true" : "false";
+    } else {
+      out_ += "null";
+    }
+  }
+
+  void AppendObject(const Object& object) {
+    std::vector<const Member*> members;
+    members.reserve(object.size());
+    for (const Member& member : object) members.push_back(&member);
+    if (style_.sort_keys) std::ranges::sort(members, KeyPrecedes, &Member::key);
+    AppendList('{', members, '}', [this](const Member* member) {
+      AppendString(member->key, out_);
+      out_ += style_.indent ? ": " : ":";
+      Append(member->value);
+    });
+  }
+
+  void AppendList(char open, const auto& entries, char close, auto append) {
+    out_ += open;
+    ++depth_;
+    for (const auto& entry : entries) {
+      if (&entry != &entries.front()) out_ += ',';
+      BreakLine();
+      append(entry);
+    }
+    --depth_;
+    if (!entries.empty()) BreakLine();
+    out_ += close;
+  }
+
+  void BreakLine() {
+    if (style_.indent) out_.append("\n").append(2 * depth_, ' ');
+  }
+
+  const Style style_;
+  size_t depth_ = 0;
+  std::string out_;
+};
+
+}  // namespace
+
+std::string Canonical(const Value& value) {
+  return Writer::Write(value, {.sort_keys = true, .round_numbers = true});
+}
+
+std::string CanonicalWithDigits(const Value& value) {
+  return Writer::Write(value, {.sort_keys = true});
+}
+
+std::string Compact(const Value& value) { return Writer::Write(value, {}); }
+
+std::string Pretty(const Value& value) {
+  return Writer::Write(value, {.indent = true});
+}
+
+std::string Quote(std::string_view text) {
+  std::string quoted;
+  AppendString(text, quoted);
+  return quoted;
+}
+
+bool Same(const Value& a, const Value& b) {
+  return CanonicalWithDigits(a) == CanonicalWithDigits(b);
+}
+
+}  // namespace custody::json

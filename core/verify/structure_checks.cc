@@ -1,0 +1,145 @@
+#include <initializer_list>
+#include <ranges>
+
+#include "core/base/instant.h"
+#include "core/crypto/encoding.h"
+#include "core/json/write.h"
+#include "core/receipt/statement.h"
+#include "core/verify/checks.h"
+
+namespace custody::checks {
+namespace {
+
+using Paths = std::initializer_list<std::string_view>;
+
+const json::Value& At(const json::Value& root, std::string_view dotted_path) {
+  const json::Value* value = &root;
+  for (const auto key : std::views::split(dotted_path, '.')) {
+    value = &(*value)[std::string_view(key)];
+  }
+  return *value;
+}
+
+Status RequireStrings(const json::Value& root, Paths paths) {
+  for (const std::string_view path : paths) {
+    if (At(root, path).string() == nullptr) {
+      return Fail("{} is not a string", path);
+    }
+  }
+  return {};
+}
+
+Status RequireObjects(const json::Value& root, Paths paths) {
+  for (const std::string_view path : paths) {
+    if (At(root, path).object() == nullptr) {
+      return Fail("{} is not an object", path);
+    }
+  }
+  return {};
+}
+
+Status CheckPolicyShape(const json::Value& predicate) {
+  const json::Value& policy = predicate["policy"];
+  if (predicate.Has("policy") && policy.is_null()) return {};
+  const std::string_view decision = policy["decision"].text();
+  if ((decision != "allow" && decision != "deny") ||
+      policy["reasons"].array() == nullptr) {
+    return Fail("policy has no decision with reasons");
+  }
+  return RequireStrings(predicate, {"policy.policyDigest"});
+}
+
+Status CheckOptionalParts(const json::Value& predicate) {
+  if (predicate["principal"]["provenance"].text() == "attested") {
+    RETURN_IF_ERROR(RequireStrings(predicate, {"principal.keyid"}));
+  }
+  if (predicate["execution"]["upstream"].Has("provider")) {
+    RETURN_IF_ERROR(RequireStrings(predicate, {"execution.upstream.provider"}));
+  }
+  if (predicate.Has("consumed")) {
+    RETURN_IF_ERROR(RequireObjects(predicate, {"consumed"}));
+  }
+  if (predicate.Has("delegation")) {
+    RETURN_IF_ERROR(RequireObjects(predicate, {"delegation.envelope"}));
+  }
+  if (predicate.Has("authorization")) {
+    RETURN_IF_ERROR(RequireObjects(
+        predicate, {"authorization.envelope", "authorization.treeHead",
+                    "authorization.inclusion"}));
+  }
+  return {};
+}
+
+Status CheckProvenance(const json::Value& predicate) {
+  struct Label {
+    std::string_view part;
+    std::string_view by_gateway;
+  };
+  constexpr Label kLabels[] = {
+      {"principal", "attested"},  {"agent", "attested"},
+      {"delegation", "attested"}, {"session", "claimed"},
+      {"model", "claimed"},       {"tool", "observed"},
+      {"request", "claimed"},     {"consumed", "observed"},
+      {"policy", "observed"},     {"execution", "observed"},
+      {"approval", "observed"},
+  };
+  const bool gateway = predicate["issuer"]["kind"].text() == "gateway";
+  const auto check = [&](std::string_view name, const json::Value& part,
+                         std::string_view by_gateway) -> Status {
+    const std::string_view wanted = gateway ? by_gateway : "claimed";
+    if (part.is_null() || part["provenance"].text() == wanted) return {};
+    return Fail("the provenance of {} must be {}", name, wanted);
+  };
+  for (const auto& [part, by_gateway] : kLabels) {
+    RETURN_IF_ERROR(check(part, predicate[part], by_gateway));
+  }
+  for (const json::Member& fact : predicate["facts"].members()) {
+    RETURN_IF_ERROR(check("a fact", fact.value, "observed"));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<TypedParts> CheckStructure(const json::Value& predicate) {
+  RETURN_IF_ERROR(RequireStrings(
+      predicate,
+      {"receiptId", "timestamp", "tool.name", "request.argsDigest"}));
+  RETURN_IF_ERROR(
+      RequireObjects(predicate, {"issuer", "principal", "agent", "session",
+                                 "model", "request.args", "facts"}));
+  for (const json::Member& fact : predicate["facts"].members()) {
+    RETURN_IF_ERROR(InContext("a fact", RequireStrings(fact.value, {"tool"})));
+  }
+  RETURN_IF_ERROR(CheckPolicyShape(predicate));
+  RETURN_IF_ERROR(CheckOptionalParts(predicate));
+
+  const auto status =
+      ParseExecutionStatus(predicate["execution"]["status"].text());
+  if (!status) return Fail("execution.status is not a known status");
+  TypedParts parts{.status = *status};
+  if (predicate.Has("approval")) {
+    ASSIGN_OR_RETURN(parts.approval,
+                     ApprovalRecord::FromJson(predicate["approval"]));
+  }
+  return parts;
+}
+
+Status CheckLabels(const json::Value& statement) {
+  const json::Value& predicate = statement["predicate"];
+  if (statement["_type"].text() != kStatementType) {
+    return Fail("_type is not {}", kStatementType);
+  }
+  if (!json::Same(statement["subject"], SubjectOf(predicate))) {
+    return Fail("the subject does not name this call alone");
+  }
+  if (!IsUuid(predicate["receiptId"].text())) {
+    return Fail("receiptId is not a UUID");
+  }
+  if (!ParseInstant(predicate["timestamp"].text())) {
+    return Fail("timestamp is not a time");
+  }
+  return CheckProvenance(predicate);
+}
+
+}  // namespace custody::checks

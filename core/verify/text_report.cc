@@ -1,0 +1,135 @@
+#include "core/verify/text_report.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/crypto/public_key.h"
+#include "core/json/write.h"
+#include "core/text/unicode.h"
+
+namespace custody {
+namespace {
+
+std::string Show(const json::Value& value, std::string_view if_null = "null") {
+  if (value.is_null()) return std::string(if_null);
+  return value.string() != nullptr ? *value.string() : json::Compact(value);
+}
+
+std::string ShowList(const json::Value& list, std::string_view separator) {
+  const auto strings = list.strings();
+  return strings ? Join(*strings, separator) : Show(list);
+}
+
+std::string IssuerLine(const json::Value& issuer) {
+  std::string line = "ISSUER: " + Show(issuer["kind"]);
+  if (issuer.Has("framework"))
+    line += Format(" ({})", Show(issuer["framework"]));
+  if (issuer["strict"].boolean() == true) line += ", strict mode";
+  return line + (issuer["kind"].text() == "gateway"
+                     ? ", which stood between the agent and the tool and saw "
+                       "the call itself"
+                     : ", which ran inside the agent's process, so this is "
+                       "the agent's own account");
+}
+
+std::string ShowPolicy(const json::Value& policy) {
+  if (policy.is_null()) return "(none evaluated)";
+  return Format(
+      "{}{} [{}] policy {}", policy["decision"].text(),
+      policy["enforced"].boolean() == false ? " (observe mode, not enforced)"
+                                            : "",
+      ShowList(policy["reasons"], ","), ShortId(policy["policyDigest"].text()));
+}
+
+std::string ShowAuthorization(const Report& report, const json::Value& bundle) {
+  const bool failed =
+      std::ranges::any_of(report.checks, [](const Check& check) {
+        return !check.ok && check.name.starts_with("authorization ");
+      });
+  if (failed) return "carried, but its checks FAILED";
+  return Format(
+      "committed to the log as leaf {}, before the call was forwarded",
+      Show(bundle["inclusion"]["leafIndex"]));
+}
+
+std::string ShowApproval(const json::Value& approval) {
+  std::string text =
+      Format("{}; {} approver(s) required", approval["status"].text(),
+             Show(approval["requiredApprovers"]));
+  if (approval.Has("consumedAt"))
+    text += "; consumed " + Show(approval["consumedAt"]);
+  if (approval.Has("reason")) text += "; " + Show(approval["reason"]);
+  return text;
+}
+
+std::string ShowExecution(const json::Value& execution) {
+  std::string text = Show(execution["status"]);
+  for (const std::string_view cause : {"reason", "error"}) {
+    if (execution.Has(cause)) text += ": " + Show(execution[cause]);
+  }
+  if (execution.Has("upstream")) text += " (upstream signature not checked)";
+  return text;
+}
+
+void AddFieldTable(const Report& report, std::vector<std::string>& lines) {
+  const json::Value& predicate = report.statement["predicate"];
+  const auto row = [&](std::string_view field, const json::Value& part,
+                       std::string_view value) {
+    lines.push_back(Format("{:<15} {:<11} {}", field,
+                           Show(part["provenance"], "-"), value));
+  };
+  const auto part_row = [&](std::string_view name, std::string_view value) {
+    row(name, predicate[name], value);
+  };
+  lines.emplace_back("field           provenance  value");
+  part_row("principal", Show(predicate["principal"]["id"], "(none)"));
+  part_row("agent", Show(predicate["agent"]["id"]));
+  if (const json::Value& session = predicate["session"];
+      !session["id"].is_null() || !session["toolUseId"].is_null()) {
+    part_row("session", Format("{} / {}", Show(session["id"], "-"),
+                               Show(session["toolUseId"], "-")));
+  }
+  part_row("model", Show(predicate["model"]["id"], "(none supplied)"));
+  part_row("tool", Show(predicate["tool"]["name"]));
+  row("args", predicate["request"], Show(predicate["request"]["args"]));
+  for (const auto& [name, fact] : predicate["facts"].members()) {
+    row("fact." + name, fact, Show(fact["value"]));
+  }
+  part_row("policy", ShowPolicy(predicate["policy"]));
+  if (predicate.Has("consumed")) {
+    const std::string ids = ShowList(predicate["consumed"]["factIds"], ", ");
+    part_row("consumed",
+             ids.empty() ? "(no facts shown before this call)" : ids);
+  }
+  if (predicate.Has("authorization")) {
+    row("authorization", predicate["execution"],
+        ShowAuthorization(report, predicate["authorization"]));
+  }
+  if (predicate.Has("approval")) {
+    part_row("approval", ShowApproval(predicate["approval"]));
+  }
+  part_row("execution", ShowExecution(predicate["execution"]));
+}
+
+}  // namespace
+
+std::string FormatReport(const Report& report) {
+  std::vector<std::string> lines;
+  for (const Check& check : report.checks) {
+    lines.push_back(Format("{}  {}", check.ok ? "PASS" : "FAIL", check.name));
+    if (!check.detail.empty()) lines.back() += Format("  ({})", check.detail);
+  }
+  lines.emplace_back();
+  lines.emplace_back(report.ok() ? "RESULT: VERIFIED" : "RESULT: NOT VERIFIED");
+  if (!report.statement.is_null()) {
+    lines.emplace_back();
+    lines.push_back(IssuerLine(report.statement["predicate"]["issuer"]));
+    lines.emplace_back();
+    AddFieldTable(report, lines);
+  }
+  std::string text;
+  for (const std::string& line : lines) text += Printable(line) + "\n";
+  return text;
+}
+
+}  // namespace custody

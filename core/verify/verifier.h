@@ -1,0 +1,31 @@
+#ifndef CORE_VERIFY_VERIFIER_H_
+#define CORE_VERIFY_VERIFIER_H_
+
+#include <utility>
+
+#include "core/base/result.h"
+#include "core/crypto/signature_cache.h"
+#include "core/json/value.h"
+#include "core/verify/report.h"
+#include "core/verify/trust.h"
+
+namespace custody {
+
+// Checks receipts offline. It reads no clock, so a verdict never changes.
+// Thread-safe, and faster on many receipts than one verifier for each.
+class Verifier {
+ public:
+  explicit Verifier(Trust trust) : trust_(std::move(trust)) {}
+
+  // Fails only if `bundle` is not shaped like one. Anything wrong inside it is
+  // a failed check.
+  Result<Report> Verify(const json::Value& bundle) const;
+
+ private:
+  const Trust trust_;
+  mutable SignatureCache cache_;
+};
+
+}  // namespace custody
+
+#endif  // CORE_VERIFY_VERIFIER_H_

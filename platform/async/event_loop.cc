@@ -1,0 +1,117 @@
+#include "platform/async/event_loop.h"
+
+#include <algorithm>
+#include <atomic>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/defer.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <exception>
+#include <future>
+
+namespace custody {
+namespace {
+
+namespace asio = boost::asio;
+
+// We throw nothing, so an exception means that memory or an invariant is gone.
+// Stopping is safe: the journal accounts for the calls under way.
+void Start(const asio::any_io_executor& executor, Task<> task, Callback done) {
+  asio::co_spawn(
+      executor, std::move(task),
+      [done = std::move(done)](const std::exception_ptr& thrown) mutable {
+        if (thrown) std::rethrow_exception(thrown);
+        if (done) done();
+      });
+}
+
+}  // namespace
+
+Task<> Suspend(std::move_only_function<void(Callback)> start) {
+  return asio::async_initiate<const asio::use_awaitable_t<>, void()>(
+      [start = std::move(start)](auto handler) mutable {
+        // The coroutine owns this closure, and may end before `start` returns.
+        auto owned = std::move(start);
+        owned([handler = std::move(handler)]() mutable {
+          asio::defer(std::move(handler));
+        });
+      },
+      asio::use_awaitable);
+}
+
+Task<> AwaitAll(std::vector<Task<>> tasks) {
+  if (tasks.empty()) co_return;
+  struct Countdown {
+    std::atomic<size_t> left;
+    Callback resume;
+  };
+  const auto executor = co_await asio::this_coro::executor;
+  co_await Suspend(
+      [executor, tasks = std::move(tasks)](Callback resume) mutable {
+        const auto countdown =
+            std::make_shared<Countdown>(tasks.size(), std::move(resume));
+        for (Task<>& task : tasks) {
+          asio::defer(executor,
+                      [executor, countdown, task = std::move(task)]() mutable {
+                        Start(executor, std::move(task), [countdown] {
+                          if (--countdown->left == 0) countdown->resume();
+                        });
+                      });
+        }
+      });
+}
+
+Task<Status> AwaitAllSucceed(std::vector<Task<Status>> tasks) {
+  std::vector<std::optional<Status>> outcomes(tasks.size());
+  std::vector<Task<>> storing;
+  storing.reserve(tasks.size());
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    storing.push_back(StoreResult(std::move(tasks[i]), outcomes[i]));
+  }
+  co_await AwaitAll(std::move(storing));
+  for (const std::optional<Status>& outcome : outcomes)
+    CO_RETURN_IF_ERROR(outcome.value());
+  co_return Status();
+}
+
+EventLoop::EventLoop() : context_(std::make_unique<asio::io_context>()) {
+  // The log, the journal, two for approvals, and upkeep.
+  constexpr unsigned kBlockingThreads = 5;
+  const unsigned cores =
+      std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+  for (unsigned i = 0; i < cores + kBlockingThreads; ++i) {
+    threads_.emplace_back([this, keep_running = asio::make_work_guard(
+                                     *context_)] { context_->run(); });
+  }
+}
+
+EventLoop::~EventLoop() { context_->stop(); }
+
+void EventLoop::Defer(Callback work) {
+  asio::defer(*context_, std::move(work));
+}
+
+void EventLoop::After(Duration delay, Callback work) {
+  auto owned = std::make_unique<asio::steady_timer>(*context_, delay);
+  asio::steady_timer& timer = *owned;
+  timer.async_wait([owned = std::move(owned), work = std::move(work)](
+                       const boost::system::error_code&) mutable { work(); });
+}
+
+void EventLoop::Spawn(Task<> task) {
+  Defer([this, task = std::move(task)]() mutable {
+    Start(context_->get_executor(), std::move(task), nullptr);
+  });
+}
+
+void EventLoop::Run(Task<> task) {
+  std::promise<void> ended;
+  const std::future<void> end = ended.get_future();
+  Start(context_->get_executor(), std::move(task),
+        [ended = std::move(ended)]() mutable { ended.set_value(); });
+  end.wait();
+}
+
+}  // namespace custody

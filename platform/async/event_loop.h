@@ -1,0 +1,55 @@
+#ifndef PLATFORM_ASYNC_EVENT_LOOP_H_
+#define PLATFORM_ASYNC_EVENT_LOOP_H_
+
+#include <memory>
+#include <optional>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "core/base/instant.h"
+#include "platform/async/task.h"
+
+namespace boost::asio {
+class io_context;
+}  // namespace boost::asio
+
+namespace custody {
+
+// The threads that run a process's coroutines and I/O. There are a few more
+// than there are cores, because each store's group commit blocks one.
+//
+// Destroying the loop abandons what has not finished, so create it before the
+// objects that use it, and let their work end before destroying them.
+class EventLoop {
+ public:
+  EventLoop();
+  EventLoop(const EventLoop&) = delete;
+  EventLoop& operator=(const EventLoop&) = delete;
+  ~EventLoop();
+
+  boost::asio::io_context& context() { return *context_; }
+
+  // Runs `work` after what is already queued. Called from the loop, it wakes no
+  // other thread, and starts only once the caller has returned to the loop.
+  void Defer(Callback work);
+  void After(Duration delay, Callback work);
+  void Spawn(Task<> task);
+
+  // Blocks until the task ends. Not for the loop's own threads.
+  void Run(Task<> task);
+  template <typename T>
+  T Run(Task<T> task) {
+    std::optional<T> result;
+    Run(StoreResult(std::move(task), result));
+    return std::move(result).value();
+  }
+
+ private:
+  std::unique_ptr<boost::asio::io_context> context_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace custody
+
+#endif  // PLATFORM_ASYNC_EVENT_LOOP_H_

@@ -1,0 +1,203 @@
+#include "platform/async/line_channel.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <boost/asio/buffer.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+namespace custody {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+
+// Puts a descriptor in non-blocking mode for as long as it is open. A terminal
+// or an inherited pipe shares that mode with other processes, so it is undone.
+class Descriptor {
+ public:
+  Descriptor(EventLoop& loop, int fd)
+      : flags_(fcntl(fd, F_GETFL)), stream_(loop.context(), fd) {}
+
+  asio::posix::stream_descriptor* operator->() { return &stream_; }
+
+  void Close() {
+    if (!stream_.is_open()) return;
+    fcntl(stream_.native_handle(), F_SETFL, flags_);
+    error_code ignored;
+    std::ignore = stream_.close(ignored);
+  }
+
+ private:
+  const int flags_;
+  asio::posix::stream_descriptor stream_;
+};
+
+}  // namespace
+
+class LineChannel::Reader : public std::enable_shared_from_this<Reader> {
+ public:
+  Reader(EventLoop& loop, int fd) : input_(loop, fd) {}
+
+  void Start(size_t max_line_bytes, Handlers handlers) {
+    const std::scoped_lock lock(mutex_);
+    max_line_bytes_ = max_line_bytes;
+    handlers_ = std::move(handlers);
+    ReadMore();
+  }
+
+  void Close() {
+    const std::scoped_lock lock(mutex_);
+    input_.Close();
+  }
+
+ private:
+  void ReadMore() {
+    input_->async_read_some(
+        asio::buffer(buffer_),
+        [self = shared_from_this()](const error_code& error, size_t count) {
+          self->OnRead(error, count);
+        });
+  }
+
+  void OnRead(const error_code& error, size_t count) {
+    const std::scoped_lock lock(mutex_);
+    if (!input_->is_open()) return;
+    if (error) {
+      if (too_long_ || !line_.empty()) Take("", /*ends_line=*/true);
+      handlers_.on_end();
+      return;
+    }
+    for (std::string_view rest(buffer_.data(), count); !rest.empty();) {
+      const size_t end = std::min(rest.find('\n'), rest.size());
+      Take(rest.substr(0, end), end < rest.size());
+      rest.remove_prefix(std::min(end + 1, rest.size()));
+    }
+    ReadMore();
+  }
+
+  void Take(std::string_view piece, bool ends_line) {
+    if (!too_long_ && line_.size() + piece.size() > max_line_bytes_) {
+      too_long_ = true;
+      handlers_.on_long_line(std::exchange(line_, {}), /*last=*/false);
+    }
+    if (too_long_) {
+      handlers_.on_long_line(piece, ends_line);
+      too_long_ = !ends_line;
+      return;
+    }
+    line_ += piece;
+    if (ends_line) handlers_.on_line(std::exchange(line_, {}));
+  }
+
+  std::mutex mutex_;
+  Descriptor input_;
+  size_t max_line_bytes_ = 0;
+  Handlers handlers_;
+  std::array<char, 65'536> buffer_{};
+  std::string line_;
+  bool too_long_ = false;
+};
+
+class LineChannel::Writer : public std::enable_shared_from_this<Writer> {
+ public:
+  Writer(EventLoop& loop, int fd) : loop_(loop), output_(loop, fd) {
+    output_->non_blocking(true);
+  }
+
+  void Send(std::string_view line, bool now) {
+    // A peer that is this far behind has stopped reading.
+    constexpr size_t kMaxBacklog = size_t{1} << 30;
+    const std::scoped_lock lock(mutex_);
+    if (backlog_.size() - written_ > kMaxBacklog) Abandon();
+    if (!output_->is_open()) return;
+    backlog_.append(line).append("\n");
+    if (std::exchange(scheduled_, true)) return;
+    if (now) {
+      Write();
+    } else {
+      loop_.Defer([self = shared_from_this()] { self->LockAndWrite(); });
+    }
+  }
+
+  void Flush(Duration limit) {
+    std::unique_lock lock(mutex_);
+    emptied_.wait_for(lock, limit, [this] { return backlog_.empty(); });
+  }
+
+  void Close() {
+    const std::scoped_lock lock(mutex_);
+    Abandon();
+  }
+
+ private:
+  void LockAndWrite() {
+    const std::scoped_lock lock(mutex_);
+    Write();
+  }
+
+  void Write() {
+    error_code error;
+    while (written_ < backlog_.size() && !error) {
+      written_ += output_->write_some(asio::buffer(backlog_) + written_, error);
+      if (error == asio::error::interrupted) error.clear();
+    }
+    if (error == asio::error::would_block) {
+      if (written_ > backlog_.size() / 2)
+        backlog_.erase(0, std::exchange(written_, 0));
+      output_->async_wait(asio::posix::stream_descriptor::wait_write,
+                          [self = shared_from_this()](const error_code&) {
+                            self->LockAndWrite();
+                          });
+      return;
+    }
+    if (error) output_.Close();
+    Clear();
+  }
+
+  void Abandon() {
+    output_.Close();
+    Clear();
+  }
+
+  void Clear() {
+    backlog_ = std::string();
+    written_ = 0;
+    scheduled_ = false;
+    emptied_.notify_all();
+  }
+
+  EventLoop& loop_;
+  std::mutex mutex_;
+  std::condition_variable emptied_;
+  Descriptor output_;
+  std::string backlog_;
+  size_t written_ = 0;
+  bool scheduled_ = false;
+};
+
+// Both descriptors may share their mode, so the reader notes it first and
+// restores it last.
+LineChannel::LineChannel(EventLoop& loop, int input_fd, int output_fd)
+    : reader_(std::make_shared<Reader>(loop, input_fd)),
+      writer_(std::make_shared<Writer>(loop, output_fd)) {}
+
+LineChannel::~LineChannel() {
+  writer_->Close();
+  reader_->Close();
+}
+
+void LineChannel::StartReading(size_t max_line_bytes, Handlers handlers) {
+  reader_->Start(max_line_bytes, std::move(handlers));
+}
+
+void LineChannel::SendNow(std::string_view line) { writer_->Send(line, true); }
+void LineChannel::Send(std::string_view line) { writer_->Send(line, false); }
+void LineChannel::Flush(Duration limit) { writer_->Flush(limit); }
+
+}  // namespace custody

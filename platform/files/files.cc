@@ -1,0 +1,145 @@
+#include "platform/files/files.h"
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <utility>
+
+#include "core/crypto/encoding.h"
+#include "core/crypto/private_key.h"
+#include "core/json/parse.h"
+#include "core/text/utf8.h"
+
+namespace custody {
+namespace {
+
+// A name beside `path` that no other thread or process picks.
+std::string TemporaryName(const std::string& path) {
+  static const std::string& process = *new std::string(ToHex(RandomBytes(6)));
+  static std::atomic<uint64_t> count = 0;
+  return Format("{}.{}-{}.tmp", path, process, count++);
+}
+
+}  // namespace
+
+std::string JoinPath(std::string_view directory, std::string_view name) {
+  if (name.starts_with('/') || directory == ".") return std::string(name);
+  return Format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
+}
+
+std::string ParentOf(std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  const std::string parent = std::filesystem::path(path).parent_path();
+  return parent.empty() ? "." : parent;
+}
+
+std::string NameOf(std::string_view path) {
+  return std::filesystem::path(path).filename();
+}
+
+Result<std::string> ReadFile(FileSystem& files, const std::string& path,
+                             size_t max_bytes) {
+  ASSIGN_OR_RETURN(const auto file,
+                   files.Open(path, OpenMode::kRead, Access::kDefault));
+  std::string content;
+  for (size_t size = 0; size <= max_bytes;) {
+    if (size == content.size()) {
+      content.resize(
+          std::min(max_bytes + 1, std::max<size_t>(16'384, 2 * size)));
+    }
+    ASSIGN_OR_RETURN(const size_t count,
+                     file->Read(std::span(content).subspan(size)));
+    if (count == 0) {
+      content.resize(size);
+      return content;
+    }
+    size += count;
+  }
+  return Fail("{} is larger than the limit of {} MiB", path, max_bytes >> 20);
+}
+
+Result<std::string_view> AsUtf8Text(std::string_view content) {
+  if (content.starts_with("\xFF\xFE") || content.starts_with("\xFE\xFF")) {
+    return Fail("the file is UTF-16; save it as UTF-8");
+  }
+  return WithoutByteOrderMark(content);
+}
+
+Result<std::string> ReadTextFile(FileSystem& files, const std::string& path,
+                                 size_t max_bytes) {
+  ASSIGN_OR_RETURN(std::string content, ReadFile(files, path, max_bytes));
+  ASSIGN_OR_RETURN(const std::string_view text,
+                   InContext(path, AsUtf8Text(content)));
+  content.erase(0, content.size() - text.size());
+  return content;
+}
+
+Result<json::Value> ReadJsonFile(FileSystem& files, const std::string& path,
+                                 size_t max_bytes) {
+  ASSIGN_OR_RETURN(const std::string text,
+                   ReadTextFile(files, path, max_bytes));
+  return InContext(path, json::Parse(text));
+}
+
+Result<std::string> ForEachLine(
+    File& file, const std::function<Status(std::string_view)>& visit) {
+  std::string buffer(size_t{1} << 16, '\0');
+  std::string line;
+  while (true) {
+    ASSIGN_OR_RETURN(const size_t count, file.Read(buffer));
+    if (count == 0) return line;
+    std::string_view chunk(buffer.data(), count);
+    for (size_t end = chunk.find('\n'); end != std::string_view::npos;
+         end = chunk.find('\n')) {
+      line += chunk.substr(0, end);
+      RETURN_IF_ERROR(visit(line));
+      line.clear();
+      chunk.remove_prefix(end + 1);
+    }
+    line += chunk;
+  }
+}
+
+Status CreateDirectories(FileSystem& files, const std::string& path,
+                         Access access) {
+  const auto stamp = files.Stamp(path);
+  if (stamp && stamp->kind == FileKind::kDirectory) return {};
+  if (stamp) return Fail("{} is not a directory", path);
+  const std::string parent = ParentOf(path);
+  if (!FailedWith(stamp, ErrorCode::kNotFound) || parent == path) {
+    return std::unexpected(stamp.error());
+  }
+  RETURN_IF_ERROR(CreateDirectories(files, parent, access));
+  // Another process may be creating it too.
+  const Status made = files.MakeDirectory(path, access);
+  if (!made && !FailedWith(made, ErrorCode::kAlreadyExists)) return made;
+  return files.SyncDirectory(parent);
+}
+
+Status CreateFile(FileSystem& files, const std::string& path,
+                  std::string_view content, Access access) {
+  const std::string temporary = TemporaryName(path);
+  ASSIGN_OR_RETURN(const auto file,
+                   files.Open(temporary, OpenMode::kCreateNew, access));
+  const Status linked =
+      file->Append(content)
+          .and_then([&] { return file->Sync(); })
+          .and_then([&] { return files.Link(temporary, path); });
+  const Status removed = files.Remove(temporary);
+  RETURN_IF_ERROR(linked);
+  RETURN_IF_ERROR(removed);
+  return files.SyncDirectory(ParentOf(path));
+}
+
+Status ReplaceFile(FileSystem& files, const std::string& path,
+                   std::string_view content) {
+  const std::string temporary = TemporaryName(path);
+  ASSIGN_OR_RETURN(const auto file, files.Open(temporary, OpenMode::kCreateNew,
+                                               Access::kDefault));
+  Status replaced = file->Append(content).and_then(
+      [&] { return files.Rename(temporary, path); });
+  if (!replaced) std::ignore = files.Remove(temporary);
+  return replaced;
+}
+
+}  // namespace custody

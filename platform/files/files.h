@@ -1,0 +1,57 @@
+// Whole-file operations over any FileSystem.
+
+#ifndef PLATFORM_FILES_FILES_H_
+#define PLATFORM_FILES_FILES_H_
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+#include "core/json/value.h"
+#include "platform/files/file_system.h"
+
+namespace custody {
+
+// The limit for files that people write: configs, policies, keys and lists.
+inline constexpr size_t kMaxInputFileBytes = size_t{32} << 20;
+
+std::string JoinPath(std::string_view directory, std::string_view name);
+std::string ParentOf(std::string_view path);
+std::string NameOf(std::string_view path);
+
+Result<std::string> ReadFile(FileSystem& files, const std::string& path,
+                             size_t max_bytes = kMaxInputFileBytes);
+
+// Drops a byte-order mark, and refuses UTF-16 by name.
+Result<std::string_view> AsUtf8Text(std::string_view content);
+
+// ReadFile, then AsUtf8Text.
+Result<std::string> ReadTextFile(FileSystem& files, const std::string& path,
+                                 size_t max_bytes = kMaxInputFileBytes);
+
+Result<json::Value> ReadJsonFile(FileSystem& files, const std::string& path,
+                                 size_t max_bytes = kMaxInputFileBytes);
+
+// Visits each line from the file's read position on, without its line feed.
+// Returns the bytes after the last line feed.
+Result<std::string> ForEachLine(
+    File& file, const std::function<Status(std::string_view)>& visit);
+
+// Creates the directory and any missing ancestors, durably. A directory that
+// exists already is left alone, and needs no permission on its parents.
+Status CreateDirectories(FileSystem& files, const std::string& path,
+                         Access access);
+
+// Creates a file whole and durably, or fails with kAlreadyExists.
+Status CreateFile(FileSystem& files, const std::string& path,
+                  std::string_view content, Access access);
+
+// Replaces a file so that no reader sees part of it. It is not synced.
+Status ReplaceFile(FileSystem& files, const std::string& path,
+                   std::string_view content);
+
+}  // namespace custody
+
+#endif  // PLATFORM_FILES_FILES_H_

@@ -1,0 +1,25 @@
+#include "platform/files/watched_file.h"
+
+#include "core/crypto/hash.h"
+#include "platform/files/files.h"
+
+namespace custody {
+
+std::optional<Result<std::string>> WatchedFile::PollForChange() {
+  const auto stamp = files_.Stamp(path_);
+  if (stamp && settled_ == *stamp) return std::nullopt;
+
+  // File times are coarse: a second write soon after can leave the same stamp.
+  constexpr std::chrono::seconds kSettlingTime(2);
+  const bool settled = stamp && clock_.Now() - stamp->changed > kSettlingTime;
+  Result<std::string> content = ReadFile(files_, path_);
+  settled_ = settled && content ? std::optional(*stamp) : std::nullopt;
+
+  std::string seen =
+      content ? Sha256({*content}).Hex() : content.error().message;
+  if (seen == last_seen_) return std::nullopt;
+  last_seen_ = std::move(seen);
+  return content;
+}
+
+}  // namespace custody

@@ -1,0 +1,77 @@
+#ifndef PLATFORM_FLAGS_COMMAND_H_
+#define PLATFORM_FLAGS_COMMAND_H_
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/result.h"
+
+namespace CLI {  // NOLINT(readability-identifier-naming): the library's name.
+class App;
+class Option;
+}  // namespace CLI
+
+namespace custody {
+
+// A flag or positional argument that has been added to a command.
+class Flag {
+ public:
+  explicit Flag(CLI::Option* option) : option_(option) {}
+
+  Flag Required() const;
+  Flag Excludes(Flag other) const;
+  Flag Needs(Flag other) const;
+
+ private:
+  CLI::Option* option_;
+};
+
+// A program or one of its subcommands. This wraps CLI11, whose header takes
+// longer to compile than a command does.
+class Command {
+ public:
+  // Returns the exit code. An error is printed, and exits with 1.
+  using Action = std::function<Result<int>()>;
+
+  Command(CLI::App& app, Action& chosen) : app_(app), chosen_(chosen) {}
+
+  Command AddSubcommand(const std::string& name, const std::string& summary);
+  // Text for the end of --help, printed as it is.
+  void SetFooter(const std::string& footer);
+  void SetAction(Action action);
+
+  // `name` is "--flag", "--flag,--alias", or a bare word for a positional.
+  // `placeholder` stands for the value in --help, which also shows a default.
+  // The target must live until the action has run.
+  Flag Add(const std::string& name, const std::string& placeholder,
+           std::string& target, const std::string& help);
+  Flag Add(const std::string& name, const std::string& placeholder,
+           std::optional<std::string>& target, const std::string& help);
+  Flag Add(const std::string& name, const std::string& placeholder,
+           std::optional<double>& target, const std::string& help);
+  // Repeatable.
+  Flag Add(const std::string& name, const std::string& placeholder,
+           std::vector<std::string>& target, const std::string& help);
+  Flag AddSwitch(const std::string& name, bool& target,
+                 const std::string& help);
+
+ private:
+  CLI::App& app_;
+  Action& chosen_;
+};
+
+// Lets `define` describe the program, parses the command line and runs the
+// chosen action. Returns the exit code: 1 for a bad flag, 2 for an unknown
+// subcommand.
+int RunProgram(const std::string& name, const std::string& summary, int argc,
+               char** argv, const std::function<void(Command&)>& define);
+
+// Each writes `text` as it is, and at once.
+Status WriteStdout(std::string_view text);
+void WriteStderr(std::string_view text);
+
+}  // namespace custody
+
+#endif  // PLATFORM_FLAGS_COMMAND_H_

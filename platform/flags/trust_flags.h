@@ -1,0 +1,28 @@
+#ifndef PLATFORM_FLAGS_TRUST_FLAGS_H_
+#define PLATFORM_FLAGS_TRUST_FLAGS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/verify/trust.h"
+#include "platform/flags/command.h"
+
+namespace custody {
+
+// The flags that tell a verifier whom to trust.
+struct TrustFlags {
+  std::vector<std::string> issuer_keys;
+  std::vector<std::string> principal_keys;
+  std::vector<std::string> approval_keys;
+  std::vector<std::string> log_keys;
+  std::optional<std::string> log_id;
+
+  void AddTo(Command& command);
+  Result<Trust> Load() const;
+};
+
+}  // namespace custody
+
+#endif  // PLATFORM_FLAGS_TRUST_FLAGS_H_

@@ -1,0 +1,49 @@
+#include "platform/rpc/connection.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+#include <grpcpp/support/channel_arguments.h>
+
+#include <algorithm>
+
+#include "platform/rpc/status.h"
+#include "platform/rpc/tls.h"
+
+namespace custody {
+
+Result<Connection> Connection::Open(FileSystem& files, const Endpoint& endpoint,
+                                    std::string_view name) {
+  auto credentials = grpc::InsecureChannelCredentials();
+  if (endpoint.tls) {
+    ASSIGN_OR_RETURN(const TlsPems pems, LoadTls(files, *endpoint.tls));
+    credentials = grpc::SslCredentials({.pem_root_certs = pems.peer_ca,
+                                        .pem_private_key = pems.key,
+                                        .pem_cert_chain = pems.certificate});
+  }
+  grpc::ChannelArguments arguments;
+  // Neither a proxy variable nor a DNS record may reroute or repeat a request.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
+  arguments.SetMaxReceiveMessageSize(static_cast<int>(kMaxRpcBytes));
+
+  const std::string address = endpoint.address.ToString();
+  Connection connection;
+  connection.channel_ =
+      grpc::CreateCustomChannel("dns:///" + address, credentials, arguments);
+  connection.name_ = Format("{} at {}", name, address);
+  connection.timeout_ = endpoint.timeout;
+  return connection;
+}
+
+Status Connection::Call(
+    const std::function<grpc::Status(grpc::ClientContext*)>& rpc) const {
+  const auto now = std::chrono::system_clock::now();
+  channel_->WaitForConnected(now + std::min(timeout_ / 2, Duration(1000)));
+  grpc::ClientContext context;
+  context.set_deadline(now + timeout_);
+  return InContext(name_, FromGrpcStatus(rpc(&context)));
+}
+
+}  // namespace custody

@@ -1,0 +1,43 @@
+#ifndef PLATFORM_RPC_CONNECTION_H_
+#define PLATFORM_RPC_CONNECTION_H_
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+#include <grpcpp/support/status.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/base/result.h"
+#include "platform/config/endpoint.h"
+#include "platform/files/file_system.h"
+
+namespace custody {
+
+// A channel to another of our services. It reconnects by itself, and never
+// repeats a request that the service may have seen. Thread-safe.
+class Connection {
+ public:
+  // `name`, such as "the log", starts every error message.
+  static Result<Connection> Open(FileSystem& files, const Endpoint& endpoint,
+                                 std::string_view name);
+
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+
+  // Makes one blocking RPC under the endpoint's deadline. If the service is not
+  // connected, it first waits a moment, which rides out a restart.
+  Status Call(
+      const std::function<grpc::Status(grpc::ClientContext*)>& rpc) const;
+
+ private:
+  Connection() = default;
+
+  std::shared_ptr<grpc::Channel> channel_;
+  std::string name_;
+  Duration timeout_{};
+};
+
+}  // namespace custody
+
+#endif  // PLATFORM_RPC_CONNECTION_H_

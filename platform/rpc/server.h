@@ -1,0 +1,96 @@
+#ifndef PLATFORM_RPC_SERVER_H_
+#define PLATFORM_RPC_SERVER_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+#include "platform/async/admission.h"
+#include "platform/async/task.h"
+#include "platform/config/endpoint.h"
+#include "platform/flags/command.h"
+#include "platform/runtime/runtime.h"
+
+namespace grpc {
+class CallbackServerContext;
+class Server;
+class ServerUnaryReactor;
+class Service;
+}  // namespace grpc
+
+namespace custody {
+
+// The flags that say where a service listens.
+struct ListenFlags {
+  std::optional<std::string> listen;
+  std::optional<std::string> metrics_listen;
+  std::optional<std::string> tls_certificate;
+  std::optional<std::string> tls_key;
+  std::optional<std::string> tls_client_ca;
+
+  // By default gRPC is on this loopback port, and metrics 1000 above it.
+  int default_port = 0;
+
+  void AddTo(Command& command);
+  // Fails for an address beyond loopback unless mutual TLS is on.
+  Status Check() const;
+  Result<HostPort> RpcAddress() const;
+  Result<HostPort> MetricsAddress() const;
+};
+
+// Hosts one gRPC service with health, reflection, metrics and limits.
+class RpcServer {
+ public:
+  explicit RpcServer(Runtime runtime);
+  // Reports NOT_SERVING, finishes the requests under way, and stops.
+  ~RpcServer();
+
+  // Starts serving, and announces the addresses on standard error.
+  Status Start(std::string_view program, const ListenFlags& flags,
+               std::unique_ptr<grpc::Service> service,
+               size_t max_request_bytes = kMaxRpcBytes);
+
+  // For a process that serves no gRPC.
+  Status StartMetricsOnly(std::string_view program, const ListenFlags& flags);
+
+  // Blocks until SIGTERM or SIGINT. About once a second it calls `upkeep`, and
+  // the health check reports SERVING only while that returns true.
+  void ServeUntilStopped(const std::function<bool()>& upkeep);
+
+  // The address with its real port, once started.
+  const HostPort& address() const { return address_; }
+
+  // For a service's methods: runs `work` on the loop and answers with its
+  // status. Work that has started is never cancelled, but none starts for a
+  // request whose deadline has passed.
+  grpc::ServerUnaryReactor* Answer(grpc::CallbackServerContext* context,
+                                   std::string_view method,
+                                   size_t request_bytes, Task<Status> work);
+
+ private:
+  const Runtime runtime_;
+  Admission admission_;
+  HostPort address_;
+  std::unique_ptr<grpc::Service> service_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace custody
+
+// Defines a method of a generated callback service. `work` is an expression in
+// `context`, `request` and `response` that gives the Task<Status> to run.
+#define CUSTODY_RPC(Method, server, work)                                   \
+  grpc::ServerUnaryReactor* Method(                                         \
+      grpc::CallbackServerContext* context,                                 \
+      const agent_custody::v1::Method##Request* input,                      \
+      agent_custody::v1::Method##Response* output) override {               \
+    const auto& request = *input;                                           \
+    auto& response = *output;                                               \
+    return (server).Answer(context, #Method, request.ByteSizeLong(), work); \
+  }
+
+#endif  // PLATFORM_RPC_SERVER_H_

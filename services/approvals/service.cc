@@ -1,0 +1,159 @@
+#include "services/approvals/service.h"
+
+#include <memory>
+#include <utility>
+
+#include "agent_custody/v1/approvals.grpc.pb.h"
+#include "core/json/parse.h"
+#include "core/json/write.h"
+#include "core/text/utf8.h"
+#include "platform/rpc/batch.h"
+
+namespace custody {
+namespace {
+
+namespace v1 = agent_custody::v1;
+
+// The JSON parts of an ApprovalCall, which must outlive this.
+class ParsedCall {
+ public:
+  static Result<ParsedCall> Of(const v1::ApprovalCall& call) {
+    ParsedCall parsed(call);
+    ASSIGN_OR_RETURN(parsed.args_,
+                     InContext("arguments", json::Parse(call.arguments())));
+    // Whatever is wrong with an approval is a verdict, never a failed RPC.
+    parsed.envelope_ = json::Parse(call.approval()).value_or(nullptr);
+    return parsed;
+  }
+
+  OfferedApproval offer() const {
+    return {.call = {.principal = call_.principal(),
+                     .agent = call_.agent(),
+                     .tool = call_.tool(),
+                     .args = args_},
+            .envelope = envelope_};
+  }
+
+ private:
+  explicit ParsedCall(const v1::ApprovalCall& call) : call_(call) {}
+
+  const v1::ApprovalCall& call_;
+  json::Value args_;
+  json::Value envelope_;
+};
+
+void WriteRule(const ApprovalRule& rule, v1::ApprovalRule& out) {
+  out.set_tool(rule.tool);
+  out.set_min_approvers(rule.min_approvers);
+  out.mutable_fields()->insert(rule.fields.entries().begin(),
+                               rule.fields.entries().end());
+}
+
+v1::ConsumeOutcome OutcomeOf(const Status& consumed) {
+  if (consumed) return v1::CONSUME_OUTCOME_SPENT;
+  switch (consumed.error().code) {
+    case ErrorCode::kInvalid:
+      return v1::CONSUME_OUTCOME_REJECTED;
+    case ErrorCode::kAlreadyExists:
+      return v1::CONSUME_OUTCOME_ALREADY_USED;
+    default:
+      return v1::CONSUME_OUTCOME_STORE_FAILED;
+  }
+}
+
+Task<Status> Handle(LocalApprovals& approvals,
+                    const v1::GetRulesRequest& /*request*/,
+                    v1::GetRulesResponse& response) {
+  CO_ASSIGN_OR_RETURN(const ApprovalSettings settings,
+                      co_await approvals.GetSettings());
+  for (const ApprovalRule& rule : settings.rules)
+    WriteRule(rule, *response.add_rules());
+  for (const std::string& keyid : settings.approver_keyids)
+    response.add_approver_keyids(keyid);
+  response.set_store_id(settings.store_id);
+  co_return Status();
+}
+
+Task<Status> Handle(LocalApprovals& approvals, const v1::CheckRequest& request,
+                    v1::CheckResponse& response) {
+  const auto at = request.check_time().empty()
+                      ? approvals.clock().Now()
+                      : ParseInstant(request.check_time());
+  if (!at) co_return Fail("invalid approval check time");
+  CO_ASSIGN_OR_RETURN(const ParsedCall call, ParsedCall::Of(request.call()));
+  CO_ASSIGN_OR_RETURN(const auto verdict,
+                      co_await approvals.Check(call.offer(), *at));
+  if (!verdict) co_return Status();
+  v1::ApprovalVerdict& out = *response.mutable_verdict();
+  WriteRule(verdict->rule, *out.mutable_rule());
+  out.set_approved(!verdict->error);
+  out.set_error(ToUtf8(verdict->error.value_or("")));
+  if (verdict->envelope)
+    out.set_envelope(json::Compact(verdict->envelope->ToJson()));
+  co_return Status();
+}
+
+Task<Status> Handle(LocalApprovals& approvals,
+                    const v1::ConsumeRequest& request,
+                    v1::ConsumeResponse& response) {
+  constexpr size_t kMaxReceiptIdBytes = 128;
+  if (request.receipt_id().empty() ||
+      request.receipt_id().size() > kMaxReceiptIdBytes) {
+    co_return Fail("receipt_id must hold 1 to {} bytes", kMaxReceiptIdBytes);
+  }
+  CO_ASSIGN_OR_RETURN(const ParsedCall call, ParsedCall::Of(request.call()));
+  const Status consumed = co_await approvals.Consume(
+      call.offer(), request.receipt_id(), request.store_id());
+  response.set_outcome(OutcomeOf(consumed));
+  if (!consumed) response.set_error(ToUtf8(consumed.error().message));
+  co_return Status();
+}
+
+Task<Status> Handle(LocalApprovals& approvals,
+                    const v1::GetSpendRequest& request,
+                    v1::GetSpendResponse& response) {
+  CO_ASSIGN_OR_RETURN(
+      const auto spend,
+      co_await approvals.FindSpend(request.approval_id(), request.store_id()));
+  response.set_spent(spend.has_value());
+  if (spend && !spend->receipt_id.empty()) {
+    response.set_receipt_id(ToUtf8(spend->receipt_id));
+    response.set_consume_time(FormatInstant(spend->consumed_at));
+  }
+  co_return Status();
+}
+
+Task<Status> HandleEach(LocalApprovals& approvals, const auto& request,
+                        auto& response) {
+  return HandleBatch(request, response,
+                     [&approvals](const auto& one, auto& answer) {
+                       return Handle(approvals, one, answer);
+                     });
+}
+
+class ApprovalsService final : public v1::ApprovalsService::CallbackService {
+ public:
+  ApprovalsService(RpcServer& server, LocalApprovals& approvals)
+      : server_(server), approvals_(approvals) {}
+
+  CUSTODY_RPC(GetRules, server_, Handle(approvals_, request, response))
+  CUSTODY_RPC(Check, server_, Handle(approvals_, request, response))
+  CUSTODY_RPC(Consume, server_, Handle(approvals_, request, response))
+  CUSTODY_RPC(BatchCheck, server_, HandleEach(approvals_, request, response))
+  CUSTODY_RPC(BatchConsume, server_, HandleEach(approvals_, request, response))
+  CUSTODY_RPC(GetSpend, server_, Handle(approvals_, request, response))
+
+ private:
+  RpcServer& server_;
+  LocalApprovals& approvals_;
+};
+
+}  // namespace
+
+Status ServeApprovals(RpcServer& server, const ListenFlags& flags,
+                      LocalApprovals& approvals) {
+  return server.Start("custody-approvals", flags,
+                      std::make_unique<ApprovalsService>(server, approvals));
+}
+
+}  // namespace custody

@@ -1,0 +1,186 @@
+#include "services/approvals/spent_store.h"
+
+#include <absl/log/log.h>
+
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "core/crypto/private_key.h"
+#include "core/json/parse.h"
+#include "core/json/write.h"
+#include "platform/files/files.h"
+
+namespace custody {
+namespace {
+
+constexpr std::string_view kIdentityFile = ".store";
+constexpr int kFormat = 1;
+
+Result<std::string> ReadStoreId(FileSystem& files,
+                                const std::string& directory) {
+  const std::string path = JoinPath(directory, kIdentityFile);
+  ASSIGN_OR_RETURN(const json::Value identity, ReadJsonFile(files, path));
+  if (identity["format"].safe_integer() != kFormat ||
+      identity["id"].text().empty()) {
+    return Fail("{} is not of format {}; it may need a newer release", path,
+                kFormat);
+  }
+  return std::string(identity["id"].text());
+}
+
+Status AlreadyUsed(std::string_view approval_id) {
+  return Fail(ErrorCode::kAlreadyExists, "approval {} has already been used",
+              approval_id);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<SpentStore>> SpentStore::Open(
+    Runtime runtime, const std::string& directory) {
+  FileSystem& files = runtime.files;
+  RETURN_IF_ERROR(CreateDirectories(files, directory, Access::kOwnerOnly));
+  const std::string path = JoinPath(directory, kIdentityFile);
+  if (FailedWith(files.Stamp(path), ErrorCode::kNotFound)) {
+    // Whoever made the directory may not have got as far as syncing its name.
+    RETURN_IF_ERROR(files.SyncVolume(directory));
+    const json::Value identity =
+        json::Object().Set("format", kFormat).Set("id", RandomUuid());
+    const Status created = CreateFile(
+        files, path, json::Compact(identity) + "\n", Access::kOwnerOnly);
+    if (!FailedWith(created, ErrorCode::kAlreadyExists))
+      RETURN_IF_ERROR(created);
+  }
+  ASSIGN_OR_RETURN(std::string id, ReadStoreId(files, directory));
+  return std::make_unique<SpentStore>(runtime, directory, std::move(id));
+}
+
+SpentStore::SpentStore(Runtime runtime, std::string directory, std::string id)
+    : files_(runtime.files),
+      directory_(std::move(directory)),
+      id_(std::move(id)),
+      commit_timer_(runtime.metrics.CommitTimer("spent")),
+      markers_(runtime.loop, [this](auto batch) { CommitBatch(batch); }) {}
+
+std::string SpentStore::MarkerPath(std::string_view approval_id) const {
+  return JoinPath(directory_, SpendKey(approval_id).Hex() + ".json");
+}
+
+Task<Status> SpentStore::Consume(const VerifiedApproval& approval,
+                                 Spend spend) {
+  const json::Value record =
+      json::Object()
+          .Set("approvalId", approval.id())
+          .Set("receiptId", spend.receipt_id)
+          .Set("consumedAt", FormatInstant(spend.consumed_at));
+  Marker marker{.approval_id = approval.id(),
+                .path = MarkerPath(approval.id()),
+                .line = json::Compact(record) + "\n"};
+  co_await markers_.Join(marker);
+  co_return marker.outcome;
+}
+
+// A directory that was emptied or swapped has forgotten what was spent.
+Status SpentStore::CheckUsable() const {
+  if (sync_failed_) {
+    return Fail(ErrorCode::kUnavailable,
+                "a sync of {} failed; restart once it is repaired", directory_);
+  }
+  if (ReadStoreId(files_, directory_) != id_) {
+    return Fail(ErrorCode::kUnavailable,
+                "{} is no longer the store that was opened; restore it",
+                directory_);
+  }
+  return {};
+}
+
+Status SpentStore::Synced(Status sync) {
+  if (!sync) {
+    LOG(ERROR) << "no approval can be spent until a restart: "
+               << sync.error().message;
+    sync_failed_ = true;
+  }
+  return sync;
+}
+
+// Creates the first pending marker with a line for every one, and makes the
+// others hard links to it, so that one sync covers them all. Both ways of
+// making a name fail if it is taken. Returns the markers made, and leaves
+// pending those that need a file of their own, as on a volume without hard
+// links.
+std::vector<SpentStore::Marker*> SpentStore::CreateSharingOneFile(
+    std::span<Marker* const>& pending) {
+  const std::span<Marker* const> all =
+      std::exchange(pending, pending.subspan(1));
+  Marker& first = *all.front();
+  const auto file =
+      files_.Open(first.path, OpenMode::kCreateNew, Access::kOwnerOnly);
+  first.outcome = file.and_then([&](const std::unique_ptr<File>& created) {
+    return created->Append(
+        Join(all | std::views::transform(&Marker::line), ""));
+  });
+  if (!first.outcome) return {};
+
+  std::vector<Marker*> made = {&first};
+  for (; !pending.empty(); pending = pending.subspan(1)) {
+    Marker& next = *pending.front();
+    next.outcome = files_.Link(first.path, next.path);
+    if (next.outcome) {
+      made.push_back(&next);
+    } else if (!FailedWith(next.outcome, ErrorCode::kAlreadyExists)) {
+      break;
+    }
+  }
+  const Status synced = Synced((*file)->SyncWithMetadata());
+  for (Marker* marker : made) marker->outcome = synced;
+  return made;
+}
+
+void SpentStore::CommitBatch(std::span<Marker* const> batch) {
+  const Stopwatch stopwatch(commit_timer_);
+  const Status usable = CheckUsable();
+  // A shared file must not hold two lines for one id.
+  std::vector<Marker*> distinct;
+  std::set<std::string_view> paths;
+  for (Marker* marker : batch) {
+    marker->outcome = paths.insert(marker->path).second
+                          ? usable
+                          : AlreadyUsed(marker->approval_id);
+    if (marker->outcome) distinct.push_back(marker);
+  }
+
+  std::vector<Marker*> made;
+  for (std::span<Marker* const> pending = distinct; !pending.empty();) {
+    made.append_range(CreateSharingOneFile(pending));
+  }
+  const Status synced =
+      made.empty() ? Status() : Synced(files_.SyncDirectory(directory_));
+  for (Marker* marker : distinct) {
+    if (FailedWith(marker->outcome, ErrorCode::kAlreadyExists)) {
+      marker->outcome = AlreadyUsed(marker->approval_id);
+    } else if (marker->outcome) {
+      marker->outcome = synced;
+    }
+  }
+}
+
+Result<std::optional<Spend>> SpentStore::Find(
+    std::string_view approval_id) const {
+  RETURN_IF_ERROR(CheckUsable());
+  const auto content = ReadFile(files_, MarkerPath(approval_id));
+  if (FailedWith(content, ErrorCode::kNotFound)) return std::nullopt;
+  RETURN_IF_ERROR(content);
+  for (const auto line : std::views::split(*content, '\n')) {
+    const json::Value record =
+        json::Parse(std::string_view(line)).value_or(nullptr);
+    const auto consumed_at = ParseInstant(record["consumedAt"].text());
+    if (consumed_at &&
+        SpendKey(record["approvalId"].text()) == SpendKey(approval_id)) {
+      return Spend{.receipt_id = std::string(record["receiptId"].text()),
+                   .consumed_at = *consumed_at};
+    }
+  }
+  return Spend();
+}
+
+}  // namespace custody

@@ -1,0 +1,64 @@
+#ifndef SERVICES_APPROVALS_SPENT_STORE_H_
+#define SERVICES_APPROVALS_SPENT_STORE_H_
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/approval/verify.h"
+#include "core/base/result.h"
+#include "platform/async/group_commit.h"
+#include "platform/runtime/runtime.h"
+#include "services/approvals/approvals.h"
+
+namespace custody {
+
+// Remembers which approvals are spent, as one marker file each in a directory
+// (docs/formats.md). Single use holds among all processes that share that
+// directory. Thread-safe.
+class SpentStore {
+ public:
+  // Creates the store on first use, also if several processes start at once.
+  static Result<std::unique_ptr<SpentStore>> Open(Runtime runtime,
+                                                  const std::string& directory);
+  SpentStore(Runtime runtime, std::string directory, std::string id);
+
+  const std::string& id() const { return id_; }
+  // False once a sync has failed. The store then takes no more writes.
+  bool healthy() const { return !sync_failed_; }
+
+  // Success means that the marker is synced. Fails with kAlreadyExists if the
+  // id was spent before; after any other error it may be spent now.
+  Task<Status> Consume(const VerifiedApproval& approval, Spend spend);
+
+  Result<std::optional<Spend>> Find(std::string_view approval_id) const;
+
+ private:
+  struct Marker {
+    std::string approval_id;
+    std::string path;
+    std::string line;
+    Status outcome;
+  };
+
+  std::string MarkerPath(std::string_view approval_id) const;
+  Status CheckUsable() const;
+  void CommitBatch(std::span<Marker* const> batch);
+  std::vector<Marker*> CreateSharingOneFile(std::span<Marker* const>& pending);
+  Status Synced(Status sync);
+
+  FileSystem& files_;
+  const std::string directory_;
+  const std::string id_;
+  prometheus::Histogram& commit_timer_;
+  GroupCommit<Marker> markers_;
+  std::atomic<bool> sync_failed_ = false;
+};
+
+}  // namespace custody
+
+#endif  // SERVICES_APPROVALS_SPENT_STORE_H_

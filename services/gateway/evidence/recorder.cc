@@ -1,0 +1,199 @@
+#include "services/gateway/evidence/recorder.h"
+
+#include <absl/log/log.h>
+#include <prometheus/gauge.h>
+
+#include <utility>
+#include <vector>
+
+#include "core/approval/statement.h"
+#include "core/receipt/statement.h"
+#include "core/text/unicode.h"
+
+namespace custody {
+namespace {
+
+constexpr size_t kMaxOutboxBytes = size_t{256} << 20;
+// These bound the work of a recovery.
+constexpr size_t kCheckpointBytes = size_t{64} << 20;
+constexpr std::chrono::seconds kCheckpointInterval(30);
+
+size_t SizeOf(const SignedReceipt& receipt) {
+  return receipt.envelope["payload"].text().size();
+}
+
+Task<Result<std::optional<TreeState>>> EmbeddedState(Log& log) {
+  if (log.archive() == nullptr) co_return std::nullopt;
+  CO_ASSIGN_OR_RETURN(const auto head, co_await log.archive()->Head());
+  co_return head->tree;
+}
+
+std::optional<std::string> SpentLeafOf(const Conclusion& conclusion) {
+  const auto& approval = conclusion.approval;
+  if (!WasForwarded(conclusion.execution.status) || !approval ||
+      !approval->envelope) {
+    return std::nullopt;
+  }
+  return SpentLeaf(
+      ApprovalStatement::FromEnvelope(*approval->envelope).value().id);
+}
+
+}  // namespace
+
+Task<Result<std::unique_ptr<Recorder>>> Recorder::Open(
+    EvidenceStores stores, std::string journals_directory) {
+  CO_ASSIGN_OR_RETURN(const auto log_state, co_await EmbeddedState(stores.log));
+  CO_ASSIGN_OR_RETURN(auto journal,
+                      Journal::Create(stores.runtime, journals_directory,
+                                      stores.key.keyid(), log_state));
+  co_return std::make_unique<Recorder>(stores, std::move(journal));
+}
+
+Recorder::Recorder(EvidenceStores stores, std::unique_ptr<Journal> journal)
+    : stores_(stores),
+      journal_(std::move(journal)),
+      outbox_gauge_(stores.runtime.metrics.Gauge(
+          "custody_gateway_outbox_receipts",
+          "Signed receipts that wait for the log.")),
+      last_checkpoint_(stores.runtime.clock.Now()) {}
+
+size_t Recorder::outbox_size() const {
+  const std::scoped_lock lock(mutex_);
+  return outbox_.size();
+}
+
+Result<Recorder::OpenCall> Recorder::Begin() {
+  if (const std::scoped_lock lock(mutex_); outbox_bytes_ > kMaxOutboxBytes) {
+    return Fail(ErrorCode::kOverloaded,
+                "{} MiB of receipts wait for the log, so no call is taken "
+                "until it is back",
+                kMaxOutboxBytes >> 20);
+  }
+  return OpenCall{.receipt_id = journal_->NewReceiptId(),
+                  .hold = journal_->TakeHold()};
+}
+
+Task<Result<json::Value>> Recorder::Authorize(const json::Value& predicate) {
+  // Recovery reads an embedded log, where the leaf itself serves as the intent.
+  if (stores_.log.archive() == nullptr)
+    CO_RETURN_IF_ERROR(co_await journal_->Sync());
+  json::Value envelope =
+      SignStatement(kAuthorizationType, predicate, stores_.key);
+  std::vector<Leaf> leaves;
+  leaves.push_back(LeafOf(envelope));
+  CO_ASSIGN_OR_RETURN(const LogProof proof,
+                      co_await stores_.log.Append(std::move(leaves)));
+  json::Value bundle =
+      MakeBundle(std::move(envelope), proof.head->envelope, proof.inclusion);
+  CO_RETURN_IF_ERROR(stores_.receipts.Write(
+      predicate["receiptId"].text(), BundleKind::kAuthorization, bundle));
+  co_return bundle;
+}
+
+Task<Status> Recorder::Journalize(const SignedReceipt& receipt) {
+  Status stored = journal_->Write(receipt.ToRecord());
+  if (stored) stored = co_await journal_->Sync();
+  co_return InContext(Format("receipt {} could not be stored", receipt.id),
+                      std::move(stored));
+}
+
+Task<Result<Filing>> Recorder::Conclude(OpenCall call, json::Value predicate,
+                                        const Conclusion& conclusion) {
+  SignedReceipt receipt{
+      .id = std::move(call.receipt_id),
+      .envelope = SignStatement(
+          kReceiptType, ReceiptPredicate(std::move(predicate), conclusion),
+          stores_.key),
+      .spent_leaf = SpentLeafOf(conclusion)};
+  bytes_since_checkpoint_ += SizeOf(receipt);
+  recorded_any_ = true;
+
+  // A remote log cannot be searched for a call's receipt, so its bytes must be
+  // fixed first: a recovery that signed other bytes would make a second one.
+  const bool remote = stores_.log.archive() == nullptr;
+  if (remote) CO_RETURN_IF_ERROR(co_await Journalize(receipt));
+  const Status published = co_await Publish(receipt);
+  if (published) co_return Filing::kLogged;
+
+  LOG_EVERY_N_SEC(WARNING, 10) << "receipts are waiting in the journal: "
+                               << Printable(published.error().message);
+  if (!remote) CO_RETURN_IF_ERROR(co_await Journalize(receipt));
+  AddToOutbox({.receipt = std::move(receipt), .hold = std::move(call.hold)});
+  co_return Filing::kLogPending;
+}
+
+Task<Status> Recorder::Publish(const SignedReceipt& receipt) {
+  std::vector<Leaf> leaves;
+  if (receipt.spent_leaf) leaves.push_back(Leaf::Of(*receipt.spent_leaf));
+  leaves.push_back(LeafOf(receipt.envelope));
+  CO_ASSIGN_OR_RETURN(const LogProof proof,
+                      co_await stores_.log.Append(std::move(leaves)));
+  co_return stores_.receipts.Write(
+      receipt.id, BundleKind::kReceipt,
+      MakeBundle(receipt.envelope, proof.head->envelope, proof.inclusion));
+}
+
+void Recorder::AddToOutbox(Waiting waiting) {
+  const std::scoped_lock lock(mutex_);
+  outbox_bytes_ += SizeOf(waiting.receipt);
+  outbox_.push_back(std::move(waiting));
+  outbox_gauge_.Increment();
+}
+
+Task<> Recorder::Retry(Waiting waiting, std::atomic<bool>& failed) {
+  if (co_await Publish(waiting.receipt)) co_return;
+  failed = true;
+  AddToOutbox(std::move(waiting));
+}
+
+// Tries one receipt, and more at once for as long as they succeed. A failure
+// goes to the back, so that it cannot block the rest.
+Task<> Recorder::FlushOutbox() {
+  std::atomic<bool> failed = false;
+  for (size_t count = 1; !failed && outbox_size() > 0; count = kMaxBatchItems) {
+    std::vector<Task<>> retries;
+    for (const std::scoped_lock lock(mutex_);
+         !outbox_.empty() && retries.size() < count; outbox_.pop_front()) {
+      outbox_bytes_ -= SizeOf(outbox_.front().receipt);
+      outbox_gauge_.Decrement();
+      retries.push_back(Retry(std::move(outbox_.front()), failed));
+    }
+    co_await AwaitAll(std::move(retries));
+  }
+}
+
+// A second sync could succeed without writing what the first one lost.
+Status Recorder::SyncReceiptFiles() {
+  if (receipts_sync_failed_)
+    return Fail("an earlier sync of the receipts failed");
+  Status synced = stores_.receipts.SyncAll();
+  if (!synced) receipts_sync_failed_ = true;
+  return synced;
+}
+
+Task<Status> Recorder::Maintain() {
+  co_await FlushOutbox();
+  const Instant now = stores_.runtime.clock.Now();
+  const bool overdue =
+      std::chrono::abs(now - last_checkpoint_) >= kCheckpointInterval;
+  if (bytes_since_checkpoint_ >= (overdue ? 1 : kCheckpointBytes)) {
+    CO_ASSIGN_OR_RETURN(const auto log_state,
+                        co_await EmbeddedState(stores_.log));
+    bytes_since_checkpoint_ = 0;
+    last_checkpoint_ = now;
+    CO_RETURN_IF_ERROR(co_await journal_->StartSegment(log_state));
+  }
+  co_return journal_->DropSettledSegments(
+      [this] { return SyncReceiptFiles(); });
+}
+
+Task<Status> Recorder::Close() {
+  co_await FlushOutbox();
+  if (const size_t waiting = outbox_size(); waiting > 0) {
+    co_return Fail("{} receipts still wait for the log", waiting);
+  }
+  if (recorded_any_) CO_RETURN_IF_ERROR(SyncReceiptFiles());
+  co_return journal_->Discard();
+}
+
+}  // namespace custody

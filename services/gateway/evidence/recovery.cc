@@ -1,0 +1,201 @@
+#include "services/gateway/evidence/recovery.h"
+
+#include <absl/log/log.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "core/json/parse.h"
+#include "core/json/write.h"
+#include "core/receipt/statement.h"
+
+namespace custody {
+namespace {
+
+// What is known of one call.
+struct Trace {
+  std::optional<Intent> intent;
+  std::optional<SignedReceipt> receipt;
+};
+using Traces = std::map<std::string, Trace>;
+
+Status AddRecord(json::Value record, Traces& traces) {
+  if (auto intent = Intent::FromRecord(record)) {
+    Trace& trace = traces[std::string(intent->predicate["receiptId"].text())];
+    trace.intent = std::move(intent);
+  } else if (auto receipt = SignedReceipt::FromRecord(record)) {
+    Trace& trace = traces[receipt->id];
+    trace.receipt = std::move(receipt);
+  } else {
+    return Fail("it holds a record of an unknown kind");
+  }
+  return {};
+}
+
+// An embedded log may hold what power loss took from the journal.
+void AddLeaf(const Leaf& leaf, const Journal& journal, const PublicKey& key,
+             Traces& traces) {
+  json::Value envelope =
+      json::Parse(leaf.content.value_or("")).value_or(nullptr);
+  json::Value statement = PeekStatement(envelope);
+  const std::string id(statement["predicate"]["receiptId"].text());
+  KeySet ours;
+  ours.Add(key);
+  const auto signer = [&](const Envelope& decoded) {
+    return FirstSigner(decoded, ours);
+  };
+  if (!journal.Issued(id) || !Envelope::FromJson(envelope).and_then(signer))
+    return;
+
+  Trace& trace = traces[id];
+  if (statement["predicateType"].text() == kReceiptType) {
+    trace = {.receipt =
+                 SignedReceipt{.id = id, .envelope = std::move(envelope)}};
+  } else if (!trace.intent) {
+    trace.intent =
+        Intent{.predicate = statement.Take("predicate"), .precommit = true};
+  }
+}
+
+class Recovery {
+ public:
+  Recovery(EvidenceStores stores, std::unique_ptr<Journal> journal,
+           SpendFinder find_spend)
+      : stores_(stores),
+        recorder_(stores, std::move(journal)),
+        find_spend_(std::move(find_spend)) {}
+
+  Task<Status> Run(Traces traces) {
+    Journal& journal = recorder_.journal();
+    LeafArchive* archive = stores_.log.archive();
+    if (journal.log_start().has_value() != (archive != nullptr)) {
+      co_return Fail("it was written for another log");
+    }
+    if (const auto start = journal.log_start()) {
+      CO_RETURN_IF_ERROR(
+          co_await archive->ScanSince(*start, [&](const Leaf& leaf) {
+            AddLeaf(leaf, journal, stores_.key.public_key(), traces);
+          }));
+    }
+    for (auto group : traces | std::views::chunk(kMaxBatchItems)) {
+      std::vector<Task<Status>> tasks;
+      for (auto& [id, trace] : group) {
+        tasks.push_back(trace.receipt
+                            ? Restore(*std::move(trace.receipt))
+                            : Settle(id, std::move(trace.intent).value()));
+      }
+      CO_RETURN_IF_ERROR(co_await AwaitAllSucceed(std::move(tasks)));
+    }
+    if (!traces.empty()) CO_RETURN_IF_ERROR(stores_.receipts.SyncAll());
+    co_return co_await recorder_.Close();
+  }
+
+ private:
+  // Makes sure that a receipt which was signed is in the log and in its file.
+  Task<Status> Restore(SignedReceipt receipt) {
+    const json::Value statement = PeekStatement(receipt.envelope);
+    const json::Value& authorization = statement["predicate"]["authorization"];
+    if (!authorization.is_null() &&
+        !HasFile(receipt.id, BundleKind::kAuthorization,
+                 authorization["envelope"])) {
+      CO_RETURN_IF_ERROR(stores_.receipts.Write(
+          receipt.id, BundleKind::kAuthorization, authorization));
+    }
+    if (HasFile(receipt.id, BundleKind::kReceipt, receipt.envelope))
+      co_return Status();
+    co_return co_await recorder_.Publish(receipt);
+  }
+
+  bool HasFile(std::string_view id, BundleKind kind,
+               const json::Value& envelope) const {
+    const auto bundle = stores_.receipts.Read(id, kind);
+    return bundle && json::Same((*bundle)["envelope"], envelope);
+  }
+
+  // Gives a receipt to a call that has none.
+  Task<Status> Settle(std::string id, Intent intent) {
+    // The gateway may have been given another log since it wrote this one.
+    if (stores_.receipts.Read(id, BundleKind::kReceipt)) co_return Status();
+    Conclusion conclusion{.model = intent.model};
+    bool may_have_gone_out = true;
+    if (intent.precommit) {
+      CO_ASSIGN_OR_RETURN(conclusion.authorization,
+                          co_await FindAuthorization(id, intent.predicate));
+      const bool observing =
+          intent.predicate["policy"]["enforced"].boolean() == false;
+      may_have_gone_out = conclusion.authorization || observing;
+    }
+    if (intent.predicate.Has("approval")) {
+      CO_ASSIGN_OR_RETURN(conclusion.approval,
+                          co_await ApprovalAsSpent(id, intent.predicate));
+      may_have_gone_out = conclusion.approval->consumed_at.has_value();
+    }
+    conclusion.execution.status = may_have_gone_out
+                                      ? ExecutionStatus::kError
+                                      : ExecutionStatus::kWithheld;
+    conclusion.execution.reason =
+        may_have_gone_out ? "the gateway stopped while the call was under way; "
+                            "the outcome is unknown"
+                          : "the gateway stopped before it forwarded the call";
+    LOG(WARNING) << "receipt " << id << ": " << conclusion.execution.reason;
+    Recorder::OpenCall call{.receipt_id = std::move(id)};
+    CO_RETURN_IF_ERROR(co_await recorder_.Conclude(
+        std::move(call), std::move(intent.predicate), conclusion));
+    co_return Status();
+  }
+
+  Task<Result<std::optional<json::Value>>> FindAuthorization(
+      std::string_view id, const json::Value& predicate) {
+    json::Value envelope =
+        SignStatement(kAuthorizationType, predicate, stores_.key);
+    const auto proof = co_await stores_.log.Prove(LeafOf(envelope).hash);
+    if (FailedWith(proof, ErrorCode::kNotFound)) co_return std::nullopt;
+    CO_RETURN_IF_ERROR(proof);
+    json::Value bundle = MakeBundle(std::move(envelope), proof->head->envelope,
+                                    proof->inclusion);
+    CO_RETURN_IF_ERROR(
+        stores_.receipts.Write(id, BundleKind::kAuthorization, bundle));
+    co_return bundle;
+  }
+
+  // The call's approval record, marked consumed only if this call spent it.
+  Task<Result<ApprovalRecord>> ApprovalAsSpent(std::string_view id,
+                                               const json::Value& predicate) {
+    CO_ASSIGN_OR_RETURN(ApprovalRecord record,
+                        ApprovalRecord::FromJson(predicate["approval"]));
+    CO_ASSIGN_OR_RETURN(
+        const ApprovalStatement statement,
+        ApprovalStatement::FromEnvelope(record.envelope.value_or(Envelope())));
+    CO_ASSIGN_OR_RETURN(const auto spend, co_await find_spend_(statement.id));
+    if (spend && spend->receipt_id == id) {
+      // The store's clock may be behind the one that timed the first check.
+      record.checked_at = std::max(record.checked_at, spend->consumed_at);
+      record.consumed_at = record.checked_at;
+    }
+    co_return record;
+  }
+
+  const EvidenceStores stores_;
+  Recorder recorder_;
+  const SpendFinder find_spend_;
+};
+
+}  // namespace
+
+Task<Status> RecoverJournal(EvidenceStores stores, std::string directory,
+                            SpendFinder find_spend) {
+  Traces traces;
+  const auto add = [&](json::Value record) {
+    return AddRecord(std::move(record), traces);
+  };
+  CO_ASSIGN_OR_RETURN(auto journal, Journal::Adopt(stores.runtime, directory,
+                                                   stores.key.keyid(), add));
+  if (journal == nullptr) co_return Status();
+  Recovery recovery(stores, std::move(journal), std::move(find_spend));
+  co_return co_await recovery.Run(std::move(traces));
+}
+
+}  // namespace custody

@@ -1,0 +1,28 @@
+#ifndef SERVICES_GATEWAY_EVIDENCE_RECOVERY_H_
+#define SERVICES_GATEWAY_EVIDENCE_RECOVERY_H_
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "core/base/result.h"
+#include "platform/async/task.h"
+#include "services/approvals/approvals.h"
+#include "services/gateway/evidence/recorder.h"
+
+namespace custody {
+
+// Asks the store of spent approvals about one id.
+using SpendFinder =
+    std::function<Task<Result<std::optional<Spend>>>(std::string approval_id)>;
+
+// If the process that owned this journal has ended and had our key, gives each
+// of its calls exactly one receipt and deletes the journal. No call is sent
+// again. It can be interrupted and repeated at any point; after an error the
+// journal stays.
+Task<Status> RecoverJournal(EvidenceStores stores, std::string directory,
+                            SpendFinder find_spend);
+
+}  // namespace custody
+
+#endif  // SERVICES_GATEWAY_EVIDENCE_RECOVERY_H_

@@ -1,0 +1,112 @@
+#include "services/gateway/evidence/segment.h"
+
+#include <absl/crc/crc32c.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/json/parse.h"
+#include "core/json/write.h"
+#include "platform/files/files.h"
+
+namespace custody {
+namespace {
+
+constexpr int kFormat = 1;
+constexpr std::string_view kSuffix = ".journal";
+constexpr size_t kChecksumLength = 9;  // With the space after it.
+
+std::string Checksum(std::string_view record) {
+  return Format("{:08x} ", static_cast<uint32_t>(absl::ComputeCrc32c(record)));
+}
+
+Result<SegmentHeader> ReadHeader(const json::Value& record) {
+  if (!record.Has("format")) return Fail("its header is damaged");
+  if (record["format"].safe_integer() != kFormat) {
+    return Fail("it has format {}, which needs a newer release",
+                json::Compact(record["format"]));
+  }
+  SegmentHeader header{.keyid = std::string(record["keyid"].text()),
+                       .id_secret = std::string(record["idSecret"].text())};
+  const auto size = record["log"]["treeSize"].safe_integer();
+  const auto root = Hash::FromHex(record["log"]["rootHash"].text());
+  if (size && root)
+    header.log_state = {.size = static_cast<uint64_t>(*size), .root = *root};
+  return header;
+}
+
+}  // namespace
+
+std::string SegmentPath(const std::string& directory, uint64_t number) {
+  return JoinPath(directory, Format("{:06}{}", number, kSuffix));
+}
+
+Result<std::vector<uint64_t>> ListSegments(FileSystem& files,
+                                           const std::string& directory) {
+  ASSIGN_OR_RETURN(const auto entries, files.List(directory));
+  std::vector<uint64_t> numbers;
+  for (const DirectoryEntry& entry : entries) {
+    std::string_view name = entry.name;
+    uint64_t number = 0;
+    if (absl::ConsumeSuffix(&name, kSuffix) &&
+        absl::SimpleAtoi(name, &number)) {
+      numbers.push_back(number);
+    }
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+std::string SegmentLine(std::string_view record) {
+  return Checksum(record).append(record).append("\n");
+}
+
+Result<std::unique_ptr<File>> CreateSegment(FileSystem& files,
+                                            const std::string& directory,
+                                            uint64_t number,
+                                            const SegmentHeader& header) {
+  json::Object record = json::Object()
+                            .Set("format", kFormat)
+                            .Set("keyid", header.keyid)
+                            .Set("idSecret", header.id_secret);
+  if (header.log_state) {
+    record.Set("log", json::Object()
+                          .Set("treeSize", header.log_state->size)
+                          .Set("rootHash", header.log_state->root.Hex()));
+  }
+  ASSIGN_OR_RETURN(auto file,
+                   files.Open(SegmentPath(directory, number),
+                              OpenMode::kCreateNew, Access::kOwnerOnly));
+  RETURN_IF_ERROR(file->Append(SegmentLine(json::Compact(std::move(record)))));
+  RETURN_IF_ERROR(file->Sync());
+  RETURN_IF_ERROR(files.SyncDirectory(directory));
+  return file;
+}
+
+Result<std::optional<SegmentHeader>> ResumeSegment(
+    File& file, std::string_view keyid,
+    const std::function<Status(json::Value)>& visit) {
+  std::optional<SegmentHeader> header;
+  const auto read_line = [&](std::string_view line) -> Status {
+    const std::string_view text =
+        line.substr(std::min(line.size(), kChecksumLength));
+    // A line that was never synced can come back with any part missing.
+    if (!line.starts_with(Checksum(text))) return {};
+    ASSIGN_OR_RETURN(json::Value record, json::Parse(text));
+    if (header) return visit(std::move(record));
+    ASSIGN_OR_RETURN(header, ReadHeader(record));
+    if (header->keyid == keyid) return {};
+    return Fail(ErrorCode::kPermissionDenied, "it belongs to another key");
+  };
+  ASSIGN_OR_RETURN(const std::string tail, ForEachLine(file, read_line));
+  if (!tail.empty()) {
+    RETURN_IF_ERROR(read_line(tail));
+    RETURN_IF_ERROR(file.Append("\n"));
+  }
+  RETURN_IF_ERROR(file.Sync());
+  return header;
+}
+
+}  // namespace custody

@@ -1,0 +1,50 @@
+// The files of a journal (docs/formats.md). Each line is a checksum and a JSON
+// record, and the first record is the header.
+
+#ifndef SERVICES_GATEWAY_EVIDENCE_SEGMENT_H_
+#define SERVICES_GATEWAY_EVIDENCE_SEGMENT_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/json/value.h"
+#include "core/merkle/proof.h"
+#include "platform/files/file_system.h"
+
+namespace custody {
+
+struct SegmentHeader {
+  std::string keyid;
+  std::string id_secret;
+  std::optional<TreeState> log_state;
+};
+
+std::string SegmentPath(const std::string& directory, uint64_t number);
+// In ascending order.
+Result<std::vector<uint64_t>> ListSegments(FileSystem& files,
+                                           const std::string& directory);
+
+std::string SegmentLine(std::string_view record);
+
+// Creates a segment whose header and name are durable.
+Result<std::unique_ptr<File>> CreateSegment(FileSystem& files,
+                                            const std::string& directory,
+                                            uint64_t number,
+                                            const SegmentHeader& header);
+
+// Visits the records of a segment that a crash may have damaged, makes them
+// durable, and readies the file for more. Returns nothing if its header was
+// never completed. Fails with kPermissionDenied if it is not for `keyid`.
+Result<std::optional<SegmentHeader>> ResumeSegment(
+    File& file, std::string_view keyid,
+    const std::function<Status(json::Value)>& visit);
+
+}  // namespace custody
+
+#endif  // SERVICES_GATEWAY_EVIDENCE_SEGMENT_H_

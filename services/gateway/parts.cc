@@ -1,0 +1,79 @@
+#include "services/gateway/parts.h"
+
+#include <utility>
+
+#include "core/json/write.h"
+#include "platform/files/evidence_files.h"
+#include "platform/files/files.h"
+#include "services/approvals/local_approvals.h"
+#include "services/approvals/remote_approvals.h"
+#include "services/translog/file_store.h"
+#include "services/translog/local_log.h"
+#include "services/translog/remote_log.h"
+
+namespace custody {
+namespace {
+
+Result<std::unique_ptr<Log>> OpenLog(const GatewayParts& parts) {
+  const Runtime& runtime = parts.runtime;
+  if (const auto* remote = std::get_if<RemoteLogConfig>(&parts.config.log)) {
+    RemoteLogOptions options{.endpoint = remote->endpoint,
+                             .log_id = remote->log_id,
+                             .hash_only = remote->hash_only};
+    ASSIGN_OR_RETURN(options.keys,
+                     LoadPublicKeys<LogKeys>(runtime.files, remote->key_files));
+    return ConnectToLog(runtime, std::move(options));
+  }
+  ASSIGN_OR_RETURN(
+      auto store,
+      OpenFileStore(runtime.files, std::get<std::string>(parts.config.log)));
+  return std::make_unique<LocalLog>(runtime, std::move(store), parts.key);
+}
+
+Result<std::unique_ptr<Approvals>> OpenApprovals(const GatewayParts& parts) {
+  if (const auto* remote = std::get_if<Endpoint>(&parts.config.approvals)) {
+    return ConnectToApprovals(parts.runtime, *remote);
+  }
+  if (const auto* embedded =
+          std::get_if<ApprovalsConfig>(&parts.config.approvals)) {
+    return LocalApprovals::Open(parts.runtime, *embedded);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Result<GatewayParts> LoadParts(Runtime runtime, GatewayConfig config) {
+  FileSystem& files = runtime.files;
+  ASSIGN_OR_RETURN(PrivateKey key, LoadPrivateKey(files, config.key_file));
+  GatewayParts parts{
+      .runtime = runtime, .config = std::move(config), .key = std::move(key)};
+  ASSIGN_OR_RETURN(
+      parts.principals,
+      LoadPublicKeys<PrincipalKeys>(files, parts.config.principal_key_files));
+  parts.revocations = std::make_unique<Revocations>(
+      files, runtime.clock, parts.config.revoked_grants_file);
+  ASSIGN_OR_RETURN(
+      parts.policy,
+      PolicyFile::Open(
+          files, runtime.clock, parts.config.policy_file,
+          JoinPath(parts.config.receipts_dir, "policy-reloads.jsonl")));
+  ASSIGN_OR_RETURN(parts.approvals, OpenApprovals(parts));
+  ASSIGN_OR_RETURN(parts.log, OpenLog(parts));
+  return parts;
+}
+
+Status StartUpstreams(GatewayParts& parts) {
+  EventLoop& loop = parts.runtime.loop;
+  for (const auto& [name, options] : parts.config.upstreams) {
+    const Status started =
+        StartStdioUpstream(loop, options).and_then([&](auto upstream) {
+          return loop.Run(parts.catalog.Add(name, std::move(upstream)));
+        });
+    RETURN_IF_ERROR(
+        InContext(Format("upstream {}", json::Quote(name)), started));
+  }
+  return {};
+}
+
+}  // namespace custody

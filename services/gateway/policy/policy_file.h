@@ -1,0 +1,46 @@
+#ifndef SERVICES_GATEWAY_POLICY_POLICY_FILE_H_
+#define SERVICES_GATEWAY_POLICY_POLICY_FILE_H_
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "core/base/result.h"
+#include "platform/clock/clock.h"
+#include "platform/files/watched_file.h"
+#include "services/gateway/policy/policy.h"
+
+namespace custody {
+
+// The policy in force, reloaded when its file changes. A version that cannot be
+// read or parsed leaves the last good one in force. Each change is reported
+// once, in diagnostics and as a line of `history_path`. Thread-safe.
+class PolicyFile {
+ public:
+  // The first version must parse.
+  static Result<std::unique_ptr<PolicyFile>> Open(FileSystem& files,
+                                                  const Clock& clock,
+                                                  const std::string& path,
+                                                  std::string history_path);
+
+  std::shared_ptr<const Policy> Current();
+
+ private:
+  PolicyFile(FileSystem& files, const Clock& clock, const std::string& path,
+             std::string history_path);
+
+  Result<std::shared_ptr<const Policy>> Parse(
+      const Result<std::string>& content) const;
+  void Reload(const Result<std::string>& content);
+
+  FileSystem& files_;
+  const Clock& clock_;
+  const std::string history_path_;
+  std::mutex mutex_;
+  WatchedFile file_;
+  std::shared_ptr<const Policy> policy_;
+};
+
+}  // namespace custody
+
+#endif  // SERVICES_GATEWAY_POLICY_POLICY_FILE_H_

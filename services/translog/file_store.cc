@@ -1,0 +1,177 @@
+#include "services/translog/file_store.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/log/log.h>
+
+#include <deque>
+#include <utility>
+
+#include "platform/files/files.h"
+
+namespace custody {
+namespace {
+
+// Ends each line of a group but its last. To a JSON reader it is white space;
+// to us, a file that ends on such a line was cut short.
+constexpr std::string_view kGroupContinues = " \t";
+
+class FileStore final : public LogStore {
+ public:
+  FileStore(FileSystem& files, std::string path, std::unique_ptr<File> file,
+            FileStamp opened)
+      : files_(files),
+        path_(std::move(path)),
+        file_(std::move(file)),
+        opened_(opened) {}
+
+  uint64_t size() const override { return tree_.size(); }
+  Result<Hash> Node(NodeId id) const override { return tree_.Node(id); }
+
+  Status Exclusively(const std::function<Status()>& work) override {
+    RETURN_IF_ERROR(file_->Lock());
+    Status done = CatchUp().and_then(work);
+    file_->Unlock();
+    return done;
+  }
+
+  Status Commit(const std::vector<LeafGroup>& groups) override {
+    std::string lines;
+    std::vector<Entry> entries;
+    for (const LeafGroup group : groups) {
+      for (const Leaf& leaf : group) {
+        entries.emplace_back(leaf.hash, end_ + lines.size());
+        lines += leaf.ToLine();
+        if (&leaf != &group.back()) lines += kGroupContinues;
+        lines += '\n';
+      }
+    }
+    // A writer that died may have left lines unsynced, and we are about to
+    // sign.
+    if (lines.empty() && durable_end_ == end_) return {};
+    const Status stored =
+        file_->Append(lines).and_then([&] { return file_->Sync(); });
+    if (!stored) {
+      // After a failed sync, other processes would take these lines for
+      // durable.
+      std::ignore = file_->Truncate(end_);
+      return stored;
+    }
+    for (const Entry& entry : entries) Remember(entry);
+    line_count_ += entries.size();
+    durable_end_ = end_ += lines.size();
+    return {};
+  }
+
+  Result<std::optional<uint64_t>> Find(const Hash& leaf) const override {
+    const auto found = indexes_.find(leaf);
+    if (found == indexes_.end()) return std::nullopt;
+    return found->second;
+  }
+
+  Status Scan(uint64_t first_index,
+              const std::function<void(Leaf)>& visit) override {
+    if (first_index >= size()) return {};
+    RETURN_IF_ERROR(file_->Seek(offsets_[first_index]));
+    RETURN_IF_ERROR(ForEachLine(*file_, [&](std::string_view line) {
+      return IsBlankLine(line) ? Status()
+                               : Leaf::FromLine(line).transform(visit);
+    }));
+    return {};
+  }
+
+ private:
+  struct Entry {
+    Hash hash;
+    uint64_t offset;
+  };
+
+  void Remember(const Entry& entry) {
+    indexes_.try_emplace(entry.hash, tree_.size());
+    offsets_.push_back(entry.offset);
+    tree_.Append(entry.hash);
+  }
+
+  Status CatchUp() {
+    ASSIGN_OR_RETURN(const FileStamp now, files_.Stamp(path_));
+    if (now.inode != opened_.inode || now.device != opened_.device ||
+        now.size < end_) {
+      return Fail(ErrorCode::kFailedPrecondition,
+                  "{} was replaced or cut while in use; restore it and restart",
+                  path_);
+    }
+    if (now.size == end_) return {};
+    RETURN_IF_ERROR(ReadWholeGroups());
+    return now.size == end_ ? Status() : SetAsideTornTail(now.size);
+  }
+
+  Status ReadWholeGroups() {
+    RETURN_IF_ERROR(file_->Seek(end_));
+    std::vector<Entry> group;
+    uint64_t offset = end_;
+    uint64_t line_number = line_count_;
+    RETURN_IF_ERROR(ForEachLine(*file_, [&](std::string_view line) -> Status {
+      const uint64_t start = std::exchange(offset, offset + line.size() + 1);
+      ++line_number;
+      if (!IsBlankLine(line)) {
+        const auto leaf = Leaf::FromLine(line);
+        if (!leaf) {
+          return Fail("{}:{}: {}; restore the log from a copy", path_,
+                      line_number, leaf.error().message);
+        }
+        group.emplace_back(leaf->hash, start);
+        if (line.ends_with(kGroupContinues)) return {};
+      } else if (!group.empty()) {
+        return {};
+      }
+      for (const Entry& entry : std::exchange(group, {})) Remember(entry);
+      end_ = offset;
+      line_count_ = line_number;
+      return {};
+    }));
+    return {};
+  }
+
+  // Nobody signed the tail, but it is kept for whoever investigates the crash.
+  Status SetAsideTornTail(uint64_t file_size) {
+    std::string tail(file_size - end_, '\0');
+    RETURN_IF_ERROR(file_->Seek(end_));
+    ASSIGN_OR_RETURN(const size_t count, file_->Read(tail));
+    const std::string torn_path = path_ + ".torn";
+    ASSIGN_OR_RETURN(const auto torn, files_.Open(torn_path, OpenMode::kAppend,
+                                                  Access::kOwnerOnly));
+    RETURN_IF_ERROR(torn->Append(tail.substr(0, count)));
+    RETURN_IF_ERROR(torn->Sync());
+    LOG(WARNING) << "moved an unfinished append of " << count << " bytes to "
+                 << torn_path;
+    return file_->Truncate(end_);
+  }
+
+  FileSystem& files_;
+  const std::string path_;
+  const std::unique_ptr<File> file_;
+  const FileStamp opened_;
+
+  MemoryTree tree_;
+  absl::flat_hash_map<Hash, uint64_t> indexes_;
+  std::deque<uint64_t> offsets_;
+  uint64_t line_count_ = 0;
+  uint64_t end_ = 0;  // Just after the last whole group.
+  uint64_t durable_end_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<LogStore>> OpenFileStore(FileSystem& files,
+                                                const std::string& path) {
+  RETURN_IF_ERROR(CreateDirectories(files, ParentOf(path), Access::kDefault));
+  ASSIGN_OR_RETURN(auto file,
+                   files.Open(path, OpenMode::kAppend, Access::kDefault));
+  RETURN_IF_ERROR(files.SyncDirectory(ParentOf(path)));
+  ASSIGN_OR_RETURN(const FileStamp opened, file->Stamp());
+  auto store =
+      std::make_unique<FileStore>(files, path, std::move(file), opened);
+  RETURN_IF_ERROR(store->Exclusively([] { return Status(); }));
+  return store;
+}
+
+}  // namespace custody

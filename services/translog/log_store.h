@@ -1,0 +1,39 @@
+#ifndef SERVICES_TRANSLOG_LOG_STORE_H_
+#define SERVICES_TRANSLOG_LOG_STORE_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/crypto/hash.h"
+#include "core/merkle/leaf.h"
+#include "core/merkle/tree.h"
+
+namespace custody {
+
+// Where a log's leaves and tree are kept. Not thread-safe.
+class LogStore : public TreeNodes {
+ public:
+  using LeafGroup = std::span<const Leaf>;
+
+  // Runs `work` with other processes kept out and their leaves read in. The
+  // other methods are for use inside it.
+  virtual Status Exclusively(const std::function<Status()>& work) = 0;
+
+  // Adds the groups, each all or none even across power loss. On success every
+  // leaf in the store is durable, also if `groups` is empty.
+  virtual Status Commit(const std::vector<LeafGroup>& groups) = 0;
+
+  // The index of the first leaf with this hash.
+  virtual Result<std::optional<uint64_t>> Find(const Hash& leaf) const = 0;
+
+  virtual Status Scan(uint64_t first_index,
+                      const std::function<void(Leaf)>& visit) = 0;
+};
+
+}  // namespace custody
+
+#endif  // SERVICES_TRANSLOG_LOG_STORE_H_

@@ -1,0 +1,111 @@
+#include "services/translog/remote_log.h"
+
+#include <mutex>
+#include <utility>
+
+#include "agent_custody/v1/translog.grpc.pb.h"
+#include "core/json/parse.h"
+#include "core/merkle/tree_head.h"
+#include "platform/rpc/batch_client.h"
+#include "platform/rpc/connection.h"
+
+namespace custody {
+namespace {
+
+namespace v1 = agent_custody::v1;
+using Stub = v1::TranslogService::Stub;
+
+class RemoteLog final : public Log {
+ public:
+  RemoteLog(EventLoop& loop, Connection connection, RemoteLogOptions options)
+      : connection_(std::move(connection)),
+        stub_(connection_.channel()),
+        options_(std::move(options)),
+        appends_(loop, connection_,
+                 std::bind_front(&Stub::BatchAppend, &stub_)) {}
+
+  Task<Result<LogProof>> Append(std::vector<Leaf> leaves) override {
+    // The service would refuse the whole batch for one such request.
+    CO_RETURN_IF_ERROR(CheckLeafCount(leaves.size()));
+    v1::AppendRequest request;
+    for (Leaf& leaf : leaves) {
+      v1::Leaf& out = *request.add_leaves();
+      if (leaf.content && !options_.hash_only &&
+          leaf.content->size() <= kMaxLeafBytes) {
+        out.set_content(*std::move(leaf.content));
+      } else {
+        out.set_hash(leaf.hash.view());
+      }
+    }
+    CO_ASSIGN_OR_RETURN(const v1::AppendResponse response,
+                        co_await appends_.Call(std::move(request)));
+    co_return CheckAnswer(response.inclusion(), leaves.back().hash);
+  }
+
+  Task<Result<LogProof>> Prove(Hash leaf) override {
+    v1::GetInclusionProofRequest request;
+    request.set_leaf_hash(leaf.view());
+    v1::GetInclusionProofResponse response;
+    CO_RETURN_IF_ERROR(connection_.Call([&](grpc::ClientContext* context) {
+      return stub_.GetInclusionProof(context, request, &response);
+    }));
+    co_return CheckAnswer(response.inclusion(), leaf);
+  }
+
+  LeafArchive* archive() override { return nullptr; }
+
+ private:
+  // The answers in a batch mostly share a head, which is then checked once.
+  Result<std::shared_ptr<const SignedHead>> CheckHead(const std::string& text) {
+    const std::scoped_lock lock(mutex_);
+    if (last_head_ != nullptr && text == last_head_text_) return last_head_;
+    ASSIGN_OR_RETURN(const Envelope envelope,
+                     json::Parse(text).and_then(Envelope::FromJson));
+    RETURN_IF_ERROR(FirstSigner(envelope, options_.keys));
+    ASSIGN_OR_RETURN(const TreeHead head, TreeHead::FromEnvelope(envelope));
+    if (options_.log_id && head.log_id != options_.log_id) {
+      return Fail("it does not name the log \"{}\"", *options_.log_id);
+    }
+    last_head_text_ = text;
+    last_head_ =
+        std::make_shared<const SignedHead>(head.tree, envelope.ToJson());
+    return last_head_;
+  }
+
+  Result<LogProof> CheckAnswer(const v1::Inclusion& answer, const Hash& leaf) {
+    LogProof proof;
+    ASSIGN_OR_RETURN(proof.head, InContext("the log's tree head was refused",
+                                           CheckHead(answer.tree_head())));
+    proof.inclusion = {.leaf_index = answer.leaf_index(),
+                       .tree_size = proof.head->tree.size};
+    for (const std::string& bytes : answer.hashes()) {
+      proof.inclusion.hashes.push_back(Hash::FromBytes(bytes).value_or(Hash()));
+    }
+    if (proof.inclusion.RootFrom(leaf) != proof.head->tree.root) {
+      return Fail(
+          "the log's proof does not put the leaf under its signed root");
+    }
+    return proof;
+  }
+
+  const Connection connection_;
+  Stub stub_;
+  const RemoteLogOptions options_;
+  BatchClient<v1::BatchAppendRequest, v1::BatchAppendResponse> appends_;
+  std::mutex mutex_;
+  std::string last_head_text_;
+  std::shared_ptr<const SignedHead> last_head_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Log>> ConnectToLog(Runtime runtime,
+                                          RemoteLogOptions options) {
+  ASSIGN_OR_RETURN(
+      Connection connection,
+      Connection::Open(runtime.files, options.endpoint, "the log"));
+  return std::make_unique<RemoteLog>(runtime.loop, std::move(connection),
+                                     std::move(options));
+}
+
+}  // namespace custody

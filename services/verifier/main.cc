@@ -1,0 +1,44 @@
+#include <utility>
+
+#include "platform/flags/command.h"
+#include "platform/flags/trust_flags.h"
+#include "services/verifier/service.h"
+
+namespace custody {
+namespace {
+
+struct Options {
+  TrustFlags trust;
+  ListenFlags listen{.default_port = 8794};
+};
+
+Result<int> Serve(const Options& options) {
+  RETURN_IF_ERROR(options.listen.Check());
+  ProcessRuntime process;
+  ASSIGN_OR_RETURN(Trust trust, options.trust.Load());
+  const Verifier verifier(std::move(trust));
+  RpcServer server(process.get());
+  RETURN_IF_ERROR(ServeVerifier(server, options.listen, verifier));
+  server.ServeUntilStopped([] { return true; });
+  return 0;
+}
+
+}  // namespace
+}  // namespace custody
+
+int main(int argc, char** argv) {
+  custody::Options options;
+  return custody::RunProgram(
+      "custody-verifier",
+      "Checks receipts against trusted public keys, over gRPC.", argc, argv,
+      [&](custody::Command& command) {
+        options.trust.AddTo(command);
+        options.listen.AddTo(command);
+        command.SetFooter(
+            "Example:\n  custody-verifier --issuer-key gateway.pub "
+            "--principal-key "
+            "principal.pub \\\n    --approval-key approver.pub --log-key "
+            "log.pub");
+        command.SetAction([&] { return custody::Serve(options); });
+      });
+}

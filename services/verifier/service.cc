@@ -1,0 +1,56 @@
+#include "services/verifier/service.h"
+
+#include <memory>
+
+#include "agent_custody/v1/verifier.grpc.pb.h"
+#include "core/json/parse.h"
+#include "core/json/write.h"
+#include "core/receipt/statement.h"
+#include "core/text/utf8.h"
+#include "platform/files/files.h"
+
+namespace custody {
+namespace {
+
+namespace v1 = agent_custody::v1;
+
+Task<Status> Handle(const Verifier& verifier, const v1::VerifyRequest& request,
+                    v1::VerifyResponse& response) {
+  CO_ASSIGN_OR_RETURN(const std::string_view text,
+                      AsUtf8Text(request.bundle()));
+  CO_ASSIGN_OR_RETURN(const json::Value bundle, json::Parse(text));
+  CO_ASSIGN_OR_RETURN(const Report report, verifier.Verify(bundle));
+  response.set_ok(report.ok());
+  for (const Check& check : report.checks) {
+    v1::VerifyCheck& out = *response.add_checks();
+    out.set_name(ToUtf8(check.name));
+    out.set_ok(check.ok);
+    out.set_detail(ToUtf8(check.detail));
+  }
+  if (!report.statement.is_null())
+    response.set_statement(json::Compact(report.statement));
+  co_return Status();
+}
+
+class VerifierService final : public v1::VerifierService::CallbackService {
+ public:
+  VerifierService(RpcServer& server, const Verifier& verifier)
+      : server_(server), verifier_(verifier) {}
+
+  CUSTODY_RPC(Verify, server_, Handle(verifier_, request, response))
+
+ private:
+  RpcServer& server_;
+  const Verifier& verifier_;
+};
+
+}  // namespace
+
+Status ServeVerifier(RpcServer& server, const ListenFlags& flags,
+                     const Verifier& verifier) {
+  return server.Start("custody-verifier", flags,
+                      std::make_unique<VerifierService>(server, verifier),
+                      kMaxBundleBytes);
+}
+
+}  // namespace custody
