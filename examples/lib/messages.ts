@@ -1,0 +1,78 @@
+// The methods of proto/agent_custody/v1 that TypeScript calls, as request and response types.
+// Every request field is optional, as in proto3.
+
+export type ExecutionStatus = "executed" | "failed" | "error" | "denied" | "withheld";
+
+export interface CallToolResponse {
+  receiptId: string;
+  status: `EXECUTION_STATUS_${Uppercase<ExecutionStatus>}`;
+  reason: string;
+  result: Buffer;
+  logPending: boolean;
+}
+
+export interface Check {
+  name: string;
+  ok: boolean;
+  detail?: string;
+}
+
+export interface Inclusion {
+  leafIndex: number;
+  treeSize: number;
+  hashes: Buffer[];
+  treeHead: Buffer;
+}
+
+export interface ApprovalCall {
+  principal: string;
+  agent: string;
+  tool: string;
+  arguments: Buffer;
+  approval?: Buffer;
+}
+
+interface ApprovalRule {
+  tool: string;
+  minApprovers: number;
+  fields: Record<string, string>;
+}
+
+export interface Methods {
+  "GatewayService/ListTools": [
+    { grant: Buffer },
+    { tools: { name: string; definition: Buffer }[] },
+  ];
+  "GatewayService/CallTool": [
+    { grant: Buffer; tool: string; arguments: Buffer; approval: Buffer; model: string },
+    CallToolResponse,
+  ];
+  "GatewayService/GetReceipt": [{ receiptId: string }, { bundle: Buffer }];
+  "ApprovalsService/GetRules": [
+    object,
+    { rules: ApprovalRule[]; approverKeyids: string[]; storeId: string },
+  ];
+  "ApprovalsService/Check": [
+    { call: ApprovalCall; checkTime: string },
+    { verdict: { rule: ApprovalRule; approved: boolean; error: string } | null },
+  ];
+  "ApprovalsService/Consume": [
+    { call: ApprovalCall; receiptId: string; storeId: string },
+    { outcome: string; error: string },
+  ];
+  "ApprovalsService/GetSpend": [{ approvalId: string }, { spent: boolean; receiptId: string }];
+  "TranslogService/Append": [
+    { leaves: ({ content: string } | { hash: Buffer })[] },
+    { inclusion: Inclusion },
+  ];
+  "TranslogService/GetHead": [object, { treeHead: Buffer; treeSize: number; rootHash: Buffer }];
+  "TranslogService/GetInclusionProof": [{ leafHash: Buffer }, { inclusion: Inclusion }];
+  "TranslogService/GetConsistencyProof": [
+    { oldSize: number; newSize: number },
+    { hashes: Buffer[] },
+  ];
+  "VerifierService/Verify": [
+    { bundle: Buffer },
+    { ok: boolean; checks: Check[]; statement: Buffer },
+  ];
+}
