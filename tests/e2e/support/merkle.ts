@@ -1,0 +1,34 @@
+// RFC 6962's recursive definitions, against which the log's answers are compared.
+
+import { sha256 } from "../../../examples/lib/signing.ts";
+
+export function leafHash(text: string): Buffer {
+  return sha256(Uint8Array.of(0), text);
+}
+
+function halves(leaves: Buffer[]): [Buffer[], Buffer[]] {
+  let size = 1;
+  while (size * 2 < leaves.length) size *= 2;
+  return [leaves.slice(0, size), leaves.slice(size)];
+}
+
+export function rootOf(leaves: Buffer[]): Buffer {
+  if (leaves.length <= 1) return leaves[0] ?? sha256();
+  return sha256(Uint8Array.of(1), ...halves(leaves).map(rootOf));
+}
+
+export function auditPath(index: number, leaves: Buffer[]): Buffer[] {
+  if (leaves.length <= 1) return [];
+  const [left, right] = halves(leaves);
+  return index < left.length
+    ? [...auditPath(index, left), rootOf(right)]
+    : [...auditPath(index - left.length, right), rootOf(left)];
+}
+
+export function consistencyProof(oldSize: number, leaves: Buffer[], rootKnown = true): Buffer[] {
+  if (oldSize === leaves.length) return rootKnown ? [] : [rootOf(leaves)];
+  const [left, right] = halves(leaves);
+  return oldSize <= left.length
+    ? [...consistencyProof(oldSize, left, rootKnown), rootOf(right)]
+    : [...consistencyProof(oldSize - left.length, right, false), rootOf(left)];
+}

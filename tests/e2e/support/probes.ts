@@ -1,0 +1,52 @@
+// gRPC's standard health and reflection services, and Prometheus text. The few protobuf
+// messages involved are simple enough to encode by hand.
+
+import { once } from "node:events";
+import type { RpcClient } from "../../../examples/lib/rpc.ts";
+import type { Service } from "../../../examples/lib/service.ts";
+
+const asIs = (bytes: Buffer) => bytes;
+
+function stringField(number: number, text: string): Buffer {
+  return Buffer.concat([Uint8Array.of((number << 3) | 2, text.length), Buffer.from(text)]);
+}
+
+export async function health(rpc: RpcClient): Promise<string | undefined> {
+  const response = await rpc.send(
+    { path: "/grpc.health.v1.Health/Check", requestSerialize: asIs, responseDeserialize: asIs },
+    Buffer.alloc(0),
+  );
+  return ["UNKNOWN", "SERVING", "NOT_SERVING"][response[1] ?? 0];
+}
+
+/** Returns the encoded response, in which names appear as plain text. */
+async function reflect(rpc: RpcClient, request: Buffer): Promise<string> {
+  const path = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";
+  const stream = rpc.channel.makeBidiStreamRequest(path, asIs, asIs);
+  stream.end(request);
+  const [[response]] = await Promise.all([once(stream, "data"), once(stream, "end")]);
+  return response.toString("latin1");
+}
+
+export function listServices(rpc: RpcClient): Promise<string> {
+  return reflect(rpc, stringField(7, "*"));
+}
+
+export function fileContaining(rpc: RpcClient, symbol: string): Promise<string> {
+  return reflect(rpc, stringField(4, symbol));
+}
+
+/** The sum of the samples of `name` that have all of `labels`, or undefined if there is none. */
+export async function metric(
+  { metricsUrl }: Pick<Service, "metricsUrl">,
+  name: string,
+  labels: Record<string, string> = {},
+): Promise<number | undefined> {
+  const text = await (await fetch(metricsUrl)).text();
+  const values = text
+    .split("\n")
+    .filter((line) => line.split(/[{ ]/)[0] === name)
+    .filter((line) => Object.entries(labels).every(([key, v]) => line.includes(`${key}="${v}"`)))
+    .map((line) => Number(line.split(" ").at(-1)));
+  return values.length > 0 ? values.reduce((sum, value) => sum + value) : undefined;
+}
