@@ -63,10 +63,14 @@ export class Child {
     return this.ended;
   }
 
+  /** A field of what the kernel says about the running program, such as `State`. */
+  status(field: string): string {
+    const text = readFileSync(`/proc/${this.process.pid}/status`, "utf8");
+    return new RegExp(`^${field}:\\s*(.*)$`, "m").exec(text)?.[1] ?? "";
+  }
+
   /** The most memory that the running program has had resident, its children apart. */
   peakMemoryBytes(): number {
-    const status = readFileSync(`/proc/${this.process.pid}/status`, "utf8");
-    const line = status.split("\n").find((entry) => entry.startsWith("VmHWM:")) ?? "";
-    return Number(line.replace(/\D/g, "")) * 1024;
+    return Number.parseInt(this.status("VmHWM"), 10) * 1024;
   }
 }

@@ -26,6 +26,8 @@ export class RpcClient {
 
   constructor(address: string, tls: ChannelCredentials = credentials.createInsecure()) {
     this.channel = new Client(address, tls, {
+      // TLS cannot name a server by its IP address, and these are all on this machine.
+      "grpc.ssl_target_name_override": "localhost",
       "grpc.enable_http_proxy": 0,
       "grpc.max_receive_message_length": -1,
       "grpc.use_local_subchannel_pool": 1,

@@ -141,6 +141,15 @@ test("the log holds the authorization, then the spent leaf, then the receipt", a
   assert.equal(payloadOf(treeHead).rootHash, rootOf(leaves.map(leafHash)).toString("hex"));
 });
 
+test("a key that is trusted twice counts once", async (t) => {
+  const site = new TestSite(t);
+  const { approver } = site.keys;
+  site.writeKey("second-approver", approver);
+  const agent = await site.serveStdio();
+  const answer = await agent.call(REFUND, ARGS, site.approve(ARGS, {}, [approver, approver]));
+  assertAnswer(answer, "denied", /requires 2 distinct trusted signatures/);
+});
+
 test("a marker that another program left, even an empty one, counts as spent", async (t) => {
   const site = new TestSite(t);
   const approvalId = randomUUID();

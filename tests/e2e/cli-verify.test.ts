@@ -1,0 +1,178 @@
+import assert from "node:assert/strict";
+import { type TestContext, test } from "node:test";
+import { status } from "@grpc/grpc-js";
+import { jsonBytes } from "../../examples/lib/agent.ts";
+import { deploy, TRUST, TRUST_WITH_LOG } from "../../examples/lib/deployment.ts";
+import { payloadOf, tamperedWith } from "../../examples/lib/envelope.ts";
+import type { Check } from "../../examples/lib/messages.ts";
+import { readBundle, receiptFile, receiptIds } from "../../examples/lib/receipts.ts";
+import { digest } from "../../examples/lib/signing.ts";
+import { REFUND } from "../../examples/lib/site.ts";
+import { leafHash } from "./support/merkle.ts";
+import { ARGS, assertError, TestSite } from "./support/site.ts";
+
+/** A site with the receipt of one approved refund. */
+async function siteWithRefund(t: TestContext) {
+  const site = new TestSite(t);
+  const agent = await site.serveStdio();
+  const { receiptId } = await agent.call(REFUND, ARGS, site.approve(ARGS));
+  return { site, agent, id: receiptId, file: receiptFile(receiptId) };
+}
+
+async function failedChecks(site: TestSite, file: string, flags: readonly string[]) {
+  const { code, stdout } = await site.cli("verify", file, "--json", ...flags);
+  const report: { ok: boolean; checks: Check[] } = JSON.parse(stdout);
+  assert.equal(code, report.ok ? 0 : 1);
+  return report.checks.filter((check) => !check.ok).map((check) => check.name);
+}
+
+test("verify prints its checks, the verdict and the call; --json has the same checks", async (t) => {
+  const { site, id, file } = await siteWithRefund(t);
+  const [checks = "", verdict, issuer = "", table = ""] = (
+    await site.cliOrThrow("verify", file, ...TRUST)
+  ).split("\n\n");
+  assert.equal(verdict, "RESULT: VERIFIED");
+  assert.match(issuer, /^ISSUER: gateway, /);
+  assert.match(table, /^field {11}provenance {2}value\nprincipal {7}attested {4}user_456\n/);
+  assert.match(table, /^approval +observed +approved; 2 approver\(s\) required; consumed /m);
+
+  const report = JSON.parse(await site.cliOrThrow("verify", file, "--json", ...TRUST));
+  const lines = report.checks.map(
+    ({ name, detail }: Check) => `PASS  ${name}${detail ? `  (${detail})` : ""}`,
+  );
+  assert.deepEqual(checks.split("\n"), lines);
+  assert.deepEqual(report.statement, payloadOf(readBundle(site, id).envelope));
+  assert.equal(report.statement.predicate.request.argsDigest, digest(ARGS));
+});
+
+test("verify rejects an edited receipt, and shows nothing that it claims", async (t) => {
+  const { site, id } = await siteWithRefund(t);
+  const bundle = readBundle(site, id);
+  site.write("edited.json", {
+    ...bundle,
+    envelope: tamperedWith(bundle.envelope, "cust_123", "cust_666"),
+  });
+  const { code, stdout } = await site.cli("verify", "edited.json", ...TRUST);
+  assert.equal(code, 1);
+  assert.match(stdout, /^FAIL {2}receipt signature \(issuer key\).*\n\nRESULT: NOT VERIFIED\n$/);
+  assert.equal(
+    JSON.parse((await site.cli("verify", "edited.json", "--json", ...TRUST)).stdout).statement,
+    null,
+  );
+});
+
+test("verify counts a key only in the role that it was given", async (t) => {
+  const { site, agent, file } = await siteWithRefund(t);
+  const asRole = (from: string, to: string) => TRUST.map((flag) => flag.replace(from, to));
+  const noApprovers = asRole("--approval-key", "--principal-key");
+  assert.ok(
+    (await failedChecks(site, file, noApprovers)).includes("approval signatures (human keys)"),
+  );
+  assert.deepEqual(await failedChecks(site, file, asRole("--principal-key", "--approval-key")), [
+    "delegation signature (principal key)",
+  ]);
+  assert.deepEqual(await failedChecks(site, file, asRole("--issuer-key", "--gateway-key")), []);
+  assert.ok((await failedChecks(site, file, TRUST_WITH_LOG)).includes("tree head signature"));
+
+  const refusal = await agent.call(REFUND, ARGS);
+  assert.deepEqual(await failedChecks(site, receiptFile(refusal.receiptId), noApprovers), []);
+});
+
+test("verify --log fails on a copy that is short, altered or absent", async (t) => {
+  const { site, file } = await siteWithRefund(t);
+  const [authorization, spent, receipt] = site.lines("log.jsonl");
+  const against = (...lines: unknown[]) => {
+    site.write("copy.jsonl", `${lines.join("\n")}\n`);
+    return failedChecks(site, file, [...TRUST, "--log=copy.jsonl"]);
+  };
+  const hashes = site
+    .lines("log.jsonl")
+    .map((line) => JSON.stringify({ hash: leafHash(JSON.parse(line)).toString("hex") }));
+  assert.deepEqual(await against(authorization, spent, receipt), []);
+  assert.deepEqual(await against(...hashes), []);
+  for (const failures of [
+    await against(authorization, spent),
+    await against('"another leaf"', spent, receipt),
+    await failedChecks(site, file, [...TRUST, "--log=absent.jsonl"]),
+  ]) {
+    assert.ok(failures.includes("log file root matches tree head"), failures.join());
+  }
+});
+
+test("verify --log fails an approval that the copy shows spent twice", async (t) => {
+  const { site, file } = await siteWithRefund(t);
+  const [, spent] = site.lines("log.jsonl");
+  site.write("copy.jsonl", `${site.read("log.jsonl")}${spent}\n`);
+  const failures = await failedChecks(site, file, [...TRUST, "--log=copy.jsonl"]);
+  assert.match(failures.join(), /approval|spent|single use/i);
+});
+
+test("verify --markdown lists failures first, and skips authorizations", async (t) => {
+  const { site, id, file } = await siteWithRefund(t);
+  site.write("receipts/renamed.json", site.read(file));
+  site.write("receipts/x|<é>.json", "not JSON");
+  const { code, stdout } = await site.cli("verify", "--markdown", "receipts", ...TRUST);
+  assert.equal(code, 1);
+  assert.deepEqual(stdout.split("\n"), [
+    "<!-- agent-custody -->",
+    "## agent-custody receipts",
+    "",
+    "**Not verified.** 2 of 3 receipts do not verify.",
+    "",
+    "| Receipt | Tool | Status | Result |",
+    "| --- | --- | --- | --- |",
+    `| \`${id}\` | \`refund\` | executed | \`file name matches receipt id\` |`,
+    "| `x????` | - | - | `not a JSON file` |",
+    `| \`${id}\` | \`refund\` | executed | verified |`,
+    "",
+    "",
+  ]);
+});
+
+test("verify never passes for lack of input", async (t) => {
+  const { site, file } = await siteWithRefund(t);
+  const empty = await site.cli("verify", "--markdown", "keys", ...TRUST);
+  assert.equal(empty.code, 1);
+  assert.match(empty.stdout, /No receipt bundles found/);
+  assert.equal((await site.cli("verify", "--markdown", file, "absent.json", ...TRUST)).code, 1);
+  assert.equal((await site.cli("verify", "grant.json", ...TRUST)).code, 1);
+  assertError(await site.cli("verify", "absent.json", ...TRUST), /absent.json/);
+  assertError(await site.cli("verify", file, file, ...TRUST), /one receipt file.*--markdown/);
+  assertError(await site.cli("verify", file, "--json", "--markdown", ...TRUST), /excludes/);
+  assertError(await site.cli("verify", file, "--issuer-key=keys/gateway.key"), /PRIVATE KEY/);
+});
+
+test("text that an agent chose cannot forge a line of the report or steer the terminal", async (t) => {
+  const site = new TestSite(t);
+  const agent = await site.serveStdio();
+  const hostile = "x\n\nRESULT: FORGED\u001b[2J\u009b\u202e";
+  await agent.request("tools/call", {
+    name: hostile,
+    arguments: { hostile },
+    _meta: { "agent-custody/model": hostile },
+  });
+  const [id = ""] = receiptIds(site);
+  for (const format of [[], ["--json"], ["--markdown"]]) {
+    const report = await site.cliOrThrow("verify", receiptFile(id), ...format, ...TRUST);
+    assert.match(report, /FORGED/);
+    assert.doesNotMatch(report, /^RESULT: FORGED|[^\n -~]/m);
+  }
+});
+
+test("custody-verifier gives the CLI's report, and refuses what is not a bundle", async (t) => {
+  const site = new TestSite(t);
+  const { gateway, verifier } = await deploy(site, site.config());
+  const file = receiptFile((await gateway.agent.call(REFUND, ARGS, site.approve(ARGS))).receiptId);
+  const offline = JSON.parse(await site.cliOrThrow("verify", file, "--json", ...TRUST_WITH_LOG));
+  const verify = (text: string) =>
+    verifier.rpc.call("VerifierService/Verify", { bundle: jsonBytes(text) });
+
+  const online = await verify(site.read(file));
+  assert.equal(online.ok, true);
+  assert.deepEqual(
+    online.checks,
+    offline.checks.map((check: Check) => ({ detail: "", ...check })),
+  );
+  assert.deepEqual(JSON.parse(online.statement.toString()), offline.statement);
+  await assert.rejects(verify("not JSON"), { code: status.INVALID_ARGUMENT });
+});
