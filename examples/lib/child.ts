@@ -18,7 +18,7 @@ export class Child {
   /** The exit code, once the program has ended and its output has been read. */
   readonly ended: Promise<number | null>;
   stderr = "";
-  #running = true;
+  running = true;
 
   constructor({ command, args }: CommandLine, cwd: string, env: Environment = {}) {
     this.process = spawn(command, args, { cwd, env: { ...process.env, ...env } });
@@ -32,7 +32,7 @@ export class Child {
     this.process.stdin.on("error", () => {});
     this.ended = new Promise((resolve) => {
       this.process.on("close", (code) => {
-        this.#running = false;
+        this.running = false;
         resolve(code);
       });
     });
@@ -53,7 +53,7 @@ export class Child {
   announces(pattern: RegExp): Promise<RegExpExecArray> {
     return until(`${this.process.spawnfile} prints ${pattern}`, () => {
       const match = pattern.exec(this.stderr);
-      if (match || this.#running) return match;
+      if (match || this.running) return match;
       throw new Error(`${this.process.spawnfile} ended early:\n${this.stderr}`);
     });
   }

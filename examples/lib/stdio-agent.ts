@@ -48,11 +48,13 @@ export class StdioAgent implements Agent {
       this.#waiting.get(reply.id)?.resolve(reply);
       this.#waiting.delete(reply.id);
     });
-    child.ended.then(() => {
-      for (const { reject } of this.#waiting.values()) {
-        reject(new Error(`the server ended without answering:\n${child.stderr}`));
-      }
-    });
+    child.ended.then(() => this.#failWaiting());
+  }
+
+  #failWaiting(): void {
+    for (const { reject } of this.#waiting.values()) {
+      reject(new Error(`the server ended without answering:\n${this.child.stderr}`));
+    }
   }
 
   static async connect(child: Child): Promise<StdioAgent> {
@@ -70,7 +72,8 @@ export class StdioAgent implements Agent {
   exchange(id: number | null, line: string): Promise<Reply> {
     const reply = Promise.withResolvers<Reply>();
     this.#waiting.set(id, reply);
-    this.child.process.stdin.write(`${line}\n`);
+    if (this.child.running) this.child.process.stdin.write(`${line}\n`);
+    else this.#failWaiting();
     return reply.promise;
   }
 

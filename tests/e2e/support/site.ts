@@ -36,9 +36,18 @@ export function upstream(callsFile: string, ...tools: string[]) {
   return script("tests/e2e/support/upstream.ts", callsFile, ...tools);
 }
 
+/** Also ends the processes of a test that hangs, so that it fails rather than waits for ever. */
+function destroyAfter(t: TestContext, workspace: Workspace): void {
+  const watchdog = setTimeout(() => workspace.close(), 120_000);
+  t.after(() => {
+    clearTimeout(watchdog);
+    return workspace.destroy();
+  });
+}
+
 export function emptyWorkspace(t: TestContext): Workspace {
   const workspace = new Workspace(temporaryDirectory());
-  t.after(() => workspace.destroy());
+  destroyAfter(t, workspace);
   return workspace;
 }
 
@@ -46,7 +55,7 @@ export function emptyWorkspace(t: TestContext): Workspace {
 export class TestSite extends Site {
   constructor(t: TestContext) {
     super(temporaryDirectory(), upstream("calls.jsonl", ...TOOLS), TOOLS);
-    t.after(() => this.destroy());
+    destroyAfter(t, this);
   }
 
   /** The calls that reached the upstream, in order. */
