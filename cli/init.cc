@@ -190,6 +190,10 @@ Result<int> Run(const Options& options) {
              "An agent that can read those, or write as the gateway's user, "
              "can get round\n"
              "the gateway: see docs/security.md.\n\n"
+             "A call that needs approval is refused with a receipt id. To sign "
+             "that call,\n"
+             "see `agent-custody approve --help`; to check receipts, "
+             "`agent-custody verify --help`.\n\n"
              "Put this in your MCP client's config, in place of the server's "
              "own entry:\n\n",
              site.directory, site.grant.scopes.size(),

@@ -2,11 +2,11 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
-def unit_test(name, deps, srcs = None, **kwargs):
-    """A GoogleTest program, by default built from `name`.cc."""
+def unit_test(name, deps, **kwargs):
+    """A GoogleTest program, built from `name`.cc."""
     cc_test(
         name = name,
-        srcs = srcs or [name + ".cc"],
+        srcs = [name + ".cc"],
         size = "small",
         deps = deps + [
             "//core/testing",
@@ -15,15 +15,15 @@ def unit_test(name, deps, srcs = None, **kwargs):
         **kwargs
     )
 
-def grpc_library(name, src):
-    """The messages, stub and service of one .proto file in //proto."""
-    stems = [src.removesuffix(".proto") + kind for kind in [".pb", ".grpc.pb"]]
+def proto_cc_library(name, src, kinds = [".pb", ".grpc.pb"], **kwargs):
+    """The messages of one .proto file and, by default, its stub and service."""
+    stems = [src.removesuffix(".proto") + kind for kind in kinds]
     native.genrule(
         name = name + "_sources",
         srcs = [src],
         outs = [stem + suffix for stem in stems for suffix in [".cc", ".h"]],
-        cmd = "$(location @packages//:protoc) -Iproto $< --cpp_out=$(RULEDIR) " +
-              "--grpc_out=$(RULEDIR) " +
+        cmd = "$(location @packages//:protoc) -I{} $< ".format(native.package_name()) +
+              "--cpp_out=$(RULEDIR) --grpc_out=$(RULEDIR) " +
               "--plugin=protoc-gen-grpc=$(location @packages//:grpc_cpp_plugin)",
         tools = [
             "@packages//:grpc_cpp_plugin",
@@ -39,4 +39,5 @@ def grpc_library(name, src):
             "@packages//:grpc",
             "@packages//:protobuf",
         ],
+        **kwargs
     )

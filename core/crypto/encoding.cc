@@ -1,6 +1,6 @@
 #include "core/crypto/encoding.h"
 
-#include <openssl/base64.h>
+#include <simdutf.h>
 
 #include <algorithm>
 
@@ -38,24 +38,21 @@ std::optional<std::string> FromHex(std::string_view hex) {
 }
 
 std::string ToBase64(std::string_view data) {
-  // The encoder ends its output with a NUL, where the string has its own.
-  std::string base64((data.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(MutableBytes(base64), Bytes(data), data.size());
+  std::string base64(simdutf::base64_length_from_binary(data.size()), '\0');
+  simdutf::binary_to_base64(data.data(), data.size(), base64.data());
   return base64;
 }
 
 std::optional<std::string> FromBase64(std::string_view base64) {
-  std::string data(base64.size() / 4 * 3, '\0');
-  size_t size = 0;
-  if (EVP_DecodeBase64(MutableBytes(data), &size, data.size(), Bytes(base64),
-                       base64.size()) == 0) {
-    return std::nullopt;
-  }
-  data.resize(size);
-  // The decoder ignores the spare bits of a padded group.
-  if (!base64.ends_with(ToBase64(data.substr(size / 3 * 3)))) {
-    return std::nullopt;
-  }
+  std::string data(
+      simdutf::maximal_binary_length_from_base64(base64.data(), base64.size()),
+      '\0');
+  const simdutf::result decoded =
+      simdutf::base64_to_binary(base64.data(), base64.size(), data.data());
+  if (decoded.error != simdutf::SUCCESS) return std::nullopt;
+  data.resize(decoded.count);
+  // The decoder forgives white space, missing padding and spare bits.
+  if (ToBase64(data) != base64) return std::nullopt;
   return data;
 }
 

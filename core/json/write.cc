@@ -1,6 +1,8 @@
 #include "core/json/write.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <vector>
@@ -20,20 +22,17 @@ bool NeedsAttention(char c) {
 }
 
 // The length of the prefix that is written unchanged. Most of a receipt is
-// base64, so this looks at blocks, in a way that compilers vectorize.
+// base64, so this looks at many bytes at once.
 size_t PlainPrefix(std::string_view text) {
-  constexpr size_t kBlock = 16;
+  using Block = uint8_t __attribute__((vector_size(16)));
   size_t length = 0;
-  for (; length + kBlock <= text.size(); length += kBlock) {
-    uint8_t found = 0;
-    for (size_t i = 0; i < kBlock; ++i) {
-      const auto byte = static_cast<uint8_t>(text[length + i]);
-      found |= static_cast<uint8_t>(byte < 0x20) |
-               static_cast<uint8_t>(byte == '"') |
-               static_cast<uint8_t>(byte == '\\') |
-               static_cast<uint8_t>(byte == 0xED);
-    }
-    if (found != 0) break;
+  for (Block bytes; length + sizeof bytes <= text.size();
+       length += sizeof bytes) {
+    std::memcpy(&bytes, &text[length], sizeof bytes);
+    const auto found = std::bit_cast<std::array<uint64_t, 2>>(
+        (bytes < 0x20) | (bytes == '"') | (bytes == '\\') |
+        (bytes == static_cast<uint8_t>(kSurrogateLead)));
+    if ((found[0] | found[1]) != 0) break;
   }
   while (length < text.size() && !NeedsAttention(text[length])) ++length;
   return length;
@@ -96,6 +95,7 @@ class Writer {
  public:
   static std::string Write(const Value& value, Style style) {
     Writer writer(style);
+    writer.out_.reserve(value.members().empty() ? 0 : 512);
     writer.Append(value);
     return std::move(writer.out_);
   }

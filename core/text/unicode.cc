@@ -36,6 +36,13 @@ bool IsVisible(char32_t c) {
 std::string FoldCase(std::string_view text) {
   std::string folded;
   while (!text.empty()) {
+    if (const char ascii = text.front(); (ascii & 0x80) == 0) {
+      folded += ascii >= 'A' && ascii <= 'Z'
+                    ? static_cast<char>(ascii - 'A' + 'a')
+                    : ascii;
+      text.remove_prefix(1);
+      continue;
+    }
     const auto c = static_cast<utf8proc_int32_t>(
         TakeCodePoint(text).value_or(kReplacementCharacter));
     // Upper then lower case joins the dotted and dotless i with the plain one.

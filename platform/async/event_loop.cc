@@ -77,17 +77,44 @@ Task<Status> AwaitAllSucceed(std::vector<Task<Status>> tasks) {
 }
 
 EventLoop::EventLoop() : context_(std::make_unique<asio::io_context>()) {
+  threads_.emplace_back([this, keep_running = asio::make_work_guard(
+                                   *context_)] { context_->run(); });
   // The log, the journal, two for approvals, and upkeep.
   constexpr unsigned kBlockingThreads = 5;
   const unsigned cores =
       std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
-  for (unsigned i = 0; i < cores + kBlockingThreads; ++i) {
-    threads_.emplace_back([this, keep_running = asio::make_work_guard(
-                                     *context_)] { context_->run(); });
+  while (threads_.size() < cores + kBlockingThreads) {
+    threads_.emplace_back([this](const std::stop_token& stop) { Help(stop); });
   }
 }
 
 EventLoop::~EventLoop() { context_->stop(); }
+
+void EventLoop::AddTasks(int count) {
+  if (const int before = tasks_.fetch_add(count);
+      before <= 1 && before + count > 1) {
+    const std::scoped_lock lock(mutex_);
+    overlap_.notify_all();
+  }
+}
+
+void EventLoop::Help(const std::stop_token& stop) {
+  // Long enough that a stream of short overlaps does not wake it for each.
+  constexpr std::chrono::milliseconds kShift(2);
+  while (!context_->stopped()) {
+    if (std::unique_lock lock(mutex_);
+        !overlap_.wait(lock, stop, [this] { return busy(); })) {
+      return;
+    }
+    context_->run_for(kShift);
+  }
+}
+
+void EventLoop::WithHelpers(const std::function<void()>& step) {
+  AddTasks(2);
+  step();
+  AddTasks(-2);
+}
 
 void EventLoop::Defer(Callback work) {
   asio::defer(*context_, std::move(work));
@@ -101,17 +128,20 @@ void EventLoop::After(Duration delay, Callback work) {
 }
 
 void EventLoop::Spawn(Task<> task) {
+  AddTasks(1);
   Defer([this, task = std::move(task)]() mutable {
-    Start(context_->get_executor(), std::move(task), nullptr);
+    Start(context_->get_executor(), std::move(task), [this] { AddTasks(-1); });
   });
 }
 
 void EventLoop::Run(Task<> task) {
-  std::promise<void> ended;
-  const std::future<void> end = ended.get_future();
-  Start(context_->get_executor(), std::move(task),
-        [ended = std::move(ended)]() mutable { ended.set_value(); });
-  end.wait();
+  WithHelpers([&] {
+    std::promise<void> ended;
+    const std::future<void> end = ended.get_future();
+    Start(context_->get_executor(), std::move(task),
+          [ended = std::move(ended)]() mutable { ended.set_value(); });
+    end.wait();
+  });
 }
 
 }  // namespace custody

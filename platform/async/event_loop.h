@@ -1,8 +1,13 @@
 #ifndef PLATFORM_ASYNC_EVENT_LOOP_H_
 #define PLATFORM_ASYNC_EVENT_LOOP_H_
 
+#include <atomic>
+#include <condition_variable>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <stop_token>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -16,8 +21,10 @@ class io_context;
 
 namespace custody {
 
-// The threads that run a process's coroutines and I/O. There are a few more
-// than there are cores, because each store's group commit blocks one.
+// The threads that run a process's coroutines and I/O. A lone task has one
+// thread to itself, since passing it between cores costs more than its own
+// work. While tasks overlap, helpers join in: one for each further core, and a
+// few more because each store's group commit blocks one.
 //
 // Destroying the loop abandons what has not finished, so create it before the
 // objects that use it, and let their work end before destroying them.
@@ -30,11 +37,18 @@ class EventLoop {
 
   boost::asio::io_context& context() { return *context_; }
 
+  // Whether tasks overlap at present.
+  bool busy() const { return tasks_ > 1; }
+
   // Runs `work` after what is already queued. Called from the loop, it wakes no
   // other thread, and starts only once the caller has returned to the loop.
   void Defer(Callback work);
   void After(Duration delay, Callback work);
   void Spawn(Task<> task);
+
+  // Runs a step that may block for longer than a sync, such as an RPC, with the
+  // helpers at work meanwhile.
+  void WithHelpers(const std::function<void()>& step);
 
   // Blocks until the task ends. Not for the loop's own threads.
   void Run(Task<> task);
@@ -46,6 +60,12 @@ class EventLoop {
   }
 
  private:
+  void AddTasks(int count);
+  void Help(const std::stop_token& stop);
+
+  std::atomic<int> tasks_ = 0;
+  std::mutex mutex_;
+  std::condition_variable_any overlap_;
   std::unique_ptr<boost::asio::io_context> context_;
   std::vector<std::jthread> threads_;
 };

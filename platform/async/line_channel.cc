@@ -184,7 +184,8 @@ class LineChannel::Writer : public std::enable_shared_from_this<Writer> {
 // Both descriptors may share their mode, so the reader notes it first and
 // restores it last.
 LineChannel::LineChannel(EventLoop& loop, int input_fd, int output_fd)
-    : reader_(std::make_shared<Reader>(loop, input_fd)),
+    : loop_(loop),
+      reader_(std::make_shared<Reader>(loop, input_fd)),
       writer_(std::make_shared<Writer>(loop, output_fd)) {}
 
 LineChannel::~LineChannel() {
@@ -197,7 +198,9 @@ void LineChannel::StartReading(size_t max_line_bytes, Handlers handlers) {
 }
 
 void LineChannel::SendNow(std::string_view line) { writer_->Send(line, true); }
-void LineChannel::Send(std::string_view line) { writer_->Send(line, false); }
+void LineChannel::Send(std::string_view line) {
+  writer_->Send(line, !loop_.busy());
+}
 void LineChannel::Flush(Duration limit) { writer_->Flush(limit); }
 
 }  // namespace custody

@@ -47,6 +47,7 @@ class LineChannel {
   class Reader;
   class Writer;
 
+  EventLoop& loop_;
   std::shared_ptr<Reader> reader_;
   std::shared_ptr<Writer> writer_;
 };

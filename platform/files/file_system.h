@@ -45,6 +45,8 @@ class File {
   // After an error, any prefix of `data` may have been written.
   virtual Status Append(std::string_view data) = 0;
   virtual Status Truncate(uint64_t size) = 0;
+  // Sets the disk to work without waiting for it, which shortens the next Sync.
+  virtual Status StartSync() = 0;
   // Makes the content durable.
   virtual Status Sync() = 0;
   // The same, and also the count of links to the file.

@@ -116,30 +116,43 @@ Status CreateDirectories(FileSystem& files, const std::string& path,
   return files.SyncDirectory(parent);
 }
 
+Result<Draft> Draft::Create(FileSystem& files, const std::string& stem,
+                            Access access) {
+  std::string path = TemporaryName(stem);
+  ASSIGN_OR_RETURN(auto file, files.Open(path, OpenMode::kCreateNew, access));
+  return Draft(files, std::move(path), std::move(file));
+}
+
+Draft::~Draft() {
+  if (file_ != nullptr) std::ignore = files_.Remove(path_);
+}
+
+Status Draft::Replace(const std::string& path, std::string_view content) && {
+  RETURN_IF_ERROR(file_->Append(content));
+  RETURN_IF_ERROR(files_.Rename(path_, path));
+  file_.reset();
+  return {};
+}
+
+Status Draft::Claim(const std::string& path, std::string_view content) && {
+  RETURN_IF_ERROR(file_->Append(content));
+  RETURN_IF_ERROR(file_->Sync());
+  RETURN_IF_ERROR(files_.Link(path_, path));
+  RETURN_IF_ERROR(files_.Remove(path_));
+  file_.reset();
+  return files_.SyncDirectory(ParentOf(path));
+}
+
 Status CreateFile(FileSystem& files, const std::string& path,
                   std::string_view content, Access access) {
-  const std::string temporary = TemporaryName(path);
-  ASSIGN_OR_RETURN(const auto file,
-                   files.Open(temporary, OpenMode::kCreateNew, access));
-  const Status linked =
-      file->Append(content)
-          .and_then([&] { return file->Sync(); })
-          .and_then([&] { return files.Link(temporary, path); });
-  const Status removed = files.Remove(temporary);
-  RETURN_IF_ERROR(linked);
-  RETURN_IF_ERROR(removed);
-  return files.SyncDirectory(ParentOf(path));
+  ASSIGN_OR_RETURN(Draft draft, Draft::Create(files, path, access));
+  return std::move(draft).Claim(path, content);
 }
 
 Status ReplaceFile(FileSystem& files, const std::string& path,
                    std::string_view content) {
-  const std::string temporary = TemporaryName(path);
-  ASSIGN_OR_RETURN(const auto file, files.Open(temporary, OpenMode::kCreateNew,
-                                               Access::kDefault));
-  Status replaced = file->Append(content).and_then(
-      [&] { return files.Rename(temporary, path); });
-  if (!replaced) std::ignore = files.Remove(temporary);
-  return replaced;
+  ASSIGN_OR_RETURN(Draft draft, Draft::Create(files, path));
+  return std::move(draft).Replace(path, content);
 }
 
 }  // namespace custody

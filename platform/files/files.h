@@ -5,8 +5,10 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/base/result.h"
 #include "core/json/value.h"
@@ -47,6 +49,31 @@ Status CreateDirectories(FileSystem& files, const std::string& path,
 // Creates a file whole and durably, or fails with kAlreadyExists.
 Status CreateFile(FileSystem& files, const std::string& path,
                   std::string_view content, Access access);
+
+// A temporary file that can take another's place in one step. Destroying it
+// before then removes it.
+class Draft {
+ public:
+  // Its name starts with `stem`, which must be on the target's volume.
+  static Result<Draft> Create(FileSystem& files, const std::string& stem,
+                              Access access = Access::kDefault);
+  Draft(Draft&&) = default;
+  Draft& operator=(Draft&&) = delete;
+  ~Draft();
+
+  // Puts `content` at `path`, replacing what is there. It is not synced.
+  Status Replace(const std::string& path, std::string_view content) &&;
+  // Puts it there durably, or fails with kAlreadyExists.
+  Status Claim(const std::string& path, std::string_view content) &&;
+
+ private:
+  Draft(FileSystem& files, std::string path, std::unique_ptr<File> file)
+      : files_(files), path_(std::move(path)), file_(std::move(file)) {}
+
+  FileSystem& files_;
+  std::string path_;
+  std::unique_ptr<File> file_;  // Null once `path_` is gone.
+};
 
 // Replaces a file so that no reader sees part of it. It is not synced.
 Status ReplaceFile(FileSystem& files, const std::string& path,

@@ -82,6 +82,10 @@ class PosixFile final : public File {
     return Outcome(ftruncate(fd_, static_cast<off_t>(size)), "truncate", path_);
   }
 
+  Status StartSync() override {
+    return Outcome(sync_file_range(fd_, 0, 0, SYNC_FILE_RANGE_WRITE), "write",
+                   path_);
+  }
   Status Sync() override { return Outcome(fdatasync(fd_), "sync", path_); }
   Status SyncWithMetadata() override {
     return Outcome(fsync(fd_), "sync", path_);

@@ -10,8 +10,12 @@ std::optional<Result<std::string>> WatchedFile::PollForChange() {
   if (stamp && settled_ == *stamp) return std::nullopt;
 
   // File times are coarse: a second write soon after can leave the same stamp.
-  constexpr std::chrono::seconds kSettlingTime(2);
-  const bool settled = stamp && clock_.Now() - stamp->changed > kSettlingTime;
+  // They tick with the kernel, or every second or two on volumes with no finer.
+  const bool whole_seconds =
+      stamp && stamp->changed ==
+                   std::chrono::floor<std::chrono::seconds>(stamp->changed);
+  const bool settled = stamp && clock_.Now() - stamp->changed >
+                                    Duration(whole_seconds ? 2000 : 100);
   Result<std::string> content = ReadFile(files_, path_);
   settled_ = settled && content ? std::optional(*stamp) : std::nullopt;
 

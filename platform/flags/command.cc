@@ -111,7 +111,14 @@ int RunProgram(const std::string& name, const std::string& summary, int argc,
   } catch (const CLI::CallForHelp&) {
     action = nullptr;
   } catch (const CLI::ParseError& error) {
-    PrintError(Format("{} (see --help)", error.what()));
+    // A misspelt flag is the cause of a missing one, so it is named first.
+    const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+    const bool misspelt = !unknown.empty() &&
+                          unknown.front().starts_with("--") &&
+                          unknown.front() != "--";
+    PrintError(Format("{} (see --help)", misspelt
+                                             ? "unknown flag " + unknown.front()
+                                             : error.what()));
     return 1;
   }
   if (!action) {

@@ -65,6 +65,9 @@ class Approvals {
   virtual Task<Status> Consume(OfferedApproval offer, std::string receipt_id,
                                std::string store_id) = 0;
 
+  // False once only a restart of this process can make it work again.
+  virtual bool healthy() const { return true; }
+
   // Returns nothing if the approval is not spent.
   virtual Task<Result<std::optional<Spend>>> FindSpend(
       std::string approval_id, std::string store_id) = 0;

@@ -33,7 +33,7 @@ class LocalApprovals final : public Approvals {
                                                std::string store_id) override;
 
   const Clock& clock() const { return clock_; }
-  bool healthy() const { return spent_->healthy(); }
+  bool healthy() const override { return spent_->healthy(); }
 
  private:
   Result<VerifiedApproval> Bind(const SignedApproval& approval,

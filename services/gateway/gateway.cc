@@ -8,6 +8,7 @@
 
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
+#include "core/text/suggest.h"
 #include "core/text/unicode.h"
 #include "platform/files/files.h"
 #include "services/gateway/evidence/recovery.h"
@@ -36,6 +37,24 @@ Status RememberSpentStore(FileSystem& files, const std::string& path,
       "approval issued so "
       "far has expired (maxLifetimeSeconds), then delete {}",
       path);
+}
+
+// A shared service may rightly have rules for other gateways' tools, and a key
+// may be missing for a while, so neither stops start-up.
+void WarnOfDoubtfulRules(const ApprovalSettings& settings,
+                         const std::vector<std::string>& offered) {
+  for (const ApprovalRule& rule : settings.rules) {
+    const std::string tool = Printable(json::Quote(rule.tool));
+    LOG_IF(WARNING, rule.min_approvers > std::ssize(settings.approver_keyids))
+        << "no call to " << tool
+        << " can be approved: its rule needs more distinct trustedKeys";
+    if (rule.tool == kEveryTool || std::ranges::contains(offered, rule.tool))
+      continue;
+    const std::string suggestion = DidYouMean(rule.tool, offered);
+    LOG_IF(WARNING, !suggestion.empty())
+        << "the approvals service has a rule for " << tool
+        << ", which no upstream here offers" << Printable(suggestion);
+  }
 }
 
 }  // namespace
@@ -100,6 +119,7 @@ Task<Status> Gateway::CheckApprovalSettings() {
           config.path, i, json::Quote(config.facts[i].tool));
     }
   }
+  WarnOfDoubtfulRules(settings, parts_.catalog.names());
   spent_store_id_ = settings.store_id;
   co_return RememberSpentStore(parts_.runtime.files,
                                JoinPath(journals_directory_, "spent-store"),
@@ -187,7 +207,9 @@ Task<bool> Gateway::Maintain() {
     upkeep_rounds_ = 0;
     co_await RecoverJournals();
   }
-  co_return recorder_->journal().condition() && parts_.catalog.AllAlive();
+  co_return recorder_->journal().condition() && parts_.catalog.AllAlive() &&
+      parts_.log->healthy() &&
+      (parts_.approvals == nullptr || parts_.approvals->healthy());
 }
 
 Task<> Gateway::Close() {

@@ -257,6 +257,7 @@ CallPipeline::Step<> CallPipeline::ReadClockLast() {
 }
 
 Task<Execution> CallPipeline::Forward(Upstream& upstream, json::Value params) {
+  recorder_.PrepareToConclude();
   Result<json::Value> result = co_await upstream.CallTool(std::move(params));
   if (!result) {
     const bool silent = result.error().code == ErrorCode::kUnavailable;

@@ -1,5 +1,7 @@
 #include "services/gateway/revocations.h"
 
+#include <absl/log/log.h>
+
 #include "core/crypto/encoding.h"
 #include "core/json/parse.h"
 #include "platform/files/files.h"
@@ -12,7 +14,12 @@ Revocations::Revocations(FileSystem& files, const Clock& clock,
 }
 
 Status Revocations::Load(const Result<std::string>& content) {
-  if (FailedWith(content, ErrorCode::kNotFound)) return readable_;
+  if (FailedWith(content, ErrorCode::kNotFound)) {
+    LOG(WARNING) << "revokedGrants names " << file_.value().path()
+                 << ", which does not exist; " << revoked_.size()
+                 << " grants are revoked";
+    return readable_;
+  }
   RETURN_IF_ERROR(content);
   ASSIGN_OR_RETURN(const std::string_view text, AsUtf8Text(*content));
   ASSIGN_OR_RETURN(const json::Value list, json::Parse(text));

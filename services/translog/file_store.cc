@@ -34,7 +34,7 @@ class FileStore final : public LogStore {
     return done;
   }
 
-  Status Commit(const std::vector<LeafGroup>& groups) override {
+  Status Add(const std::vector<LeafGroup>& groups) override {
     std::string lines;
     std::vector<Entry> entries;
     for (const LeafGroup group : groups) {
@@ -45,20 +45,21 @@ class FileStore final : public LogStore {
         lines += '\n';
       }
     }
-    // A writer that died may have left lines unsynced, and we are about to
-    // sign.
-    if (lines.empty() && durable_end_ == end_) return {};
-    const Status stored =
-        file_->Append(lines).and_then([&] { return file_->Sync(); });
-    if (!stored) {
-      // After a failed sync, other processes would take these lines for
-      // durable.
-      std::ignore = file_->Truncate(end_);
-      return stored;
-    }
-    for (const Entry& entry : entries) Remember(entry);
+    if (lines.empty()) return {};
+    added_bytes_ = lines.size();
+    end_ += lines.size();
     line_count_ += entries.size();
-    durable_end_ = end_ += lines.size();
+    for (const Entry& entry : entries) Remember(entry);
+    return UndoIfFailed(
+        file_->Append(lines).and_then([&] { return file_->StartSync(); }));
+  }
+
+  Status Sync() override {
+    // A writer that died may have left unsynced lines too.
+    if (durable_end_ == end_) return {};
+    RETURN_IF_ERROR(UndoIfFailed(file_->Sync()));
+    durable_end_ = end_;
+    added_bytes_ = 0;
     return {};
   }
 
@@ -89,6 +90,12 @@ class FileStore final : public LogStore {
     indexes_.try_emplace(entry.hash, tree_.size());
     offsets_.push_back(entry.offset);
     tree_.Append(entry.hash);
+  }
+
+  // After a failed sync, other processes would take our lines for durable.
+  Status UndoIfFailed(Status step) {
+    if (!step) std::ignore = file_->Truncate(end_ - added_bytes_);
+    return step;
   }
 
   Status CatchUp() {
@@ -157,6 +164,7 @@ class FileStore final : public LogStore {
   uint64_t line_count_ = 0;
   uint64_t end_ = 0;  // Just after the last whole group.
   uint64_t durable_end_ = 0;
+  uint64_t added_bytes_ = 0;  // By us, since the last sync.
 };
 
 }  // namespace

@@ -87,7 +87,7 @@ Task<Result<std::vector<Hash>>> LocalLog::ProveConsistency(uint64_t old_size,
   co_return proof;
 }
 
-Status LocalLog::CommitLeaves(std::span<Request* const> batch) {
+Status LocalLog::AddLeaves(std::span<Request* const> batch) {
   std::vector<LogStore::LeafGroup> groups;
   std::unordered_set<Hash> in_batch;
   for (const Request* request : batch) {
@@ -98,20 +98,32 @@ Status LocalLog::CommitLeaves(std::span<Request* const> batch) {
     for (const Leaf& leaf : request->leaves) in_batch.insert(leaf.hash);
     groups.emplace_back(request->leaves);
   }
+  return store_->Add(groups);
+}
+
+// The proofs and the head are worked out while the disk writes. They leave this
+// function only if the sync succeeds, so no head exists for what is not
+// durable.
+Result<SignedHead> LocalLog::Commit(std::span<Request* const> batch) {
   const Stopwatch stopwatch(commit_timer_);
-  return store_->Commit(groups);
+  RETURN_IF_ERROR(AddLeaves(batch));
+  Prover prover(*store_);
+  TreeHead head{.timestamp = clock_.Now(), .log_id = log_id_};
+  ASSIGN_OR_RETURN(head.tree, prover.StateAt(store_->size()));
+  for (Request* request : batch) {
+    if (request->read) request->outcome = request->read(prover);
+  }
+  SignedHead prepared{.tree = head.tree,
+                      .envelope = head.SignWith(key_).ToJson()};
+  RETURN_IF_ERROR(store_->Sync());
+  return prepared;
 }
 
 void LocalLog::RunBatch(std::span<Request* const> batch) {
-  TreeHead head{.log_id = log_id_};
+  SignedHead head;
   if (store_condition_) {
     store_condition_ = store_->Exclusively([&]() -> Status {
-      RETURN_IF_ERROR(CommitLeaves(batch));
-      Prover prover(*store_);
-      ASSIGN_OR_RETURN(head.tree, prover.StateAt(store_->size()));
-      for (Request* request : batch) {
-        if (request->read) request->outcome = request->read(prover);
-      }
+      ASSIGN_OR_RETURN(head, Commit(batch));
       return {};
     });
   }
@@ -119,16 +131,13 @@ void LocalLog::RunBatch(std::span<Request* const> batch) {
     const std::string& cause = store_condition_.error().message;
     LOG_IF(ERROR, !failed_.exchange(true))
         << "the log takes no more writes until it is restarted: " << cause;
-    for (Request* request : batch) {
+    for (Request* request : batch)
       request->outcome = Fail(ErrorCode::kUnavailable, "{}", cause);
-    }
     return;
   }
   size_gauge_.Set(static_cast<double>(head.tree.size));
-  head.timestamp = clock_.Now();
-  const auto signed_head = std::make_shared<const SignedHead>(
-      head.tree, head.SignWith(key_).ToJson());
-  for (Request* request : batch) request->head = signed_head;
+  const auto shared = std::make_shared<const SignedHead>(std::move(head));
+  for (Request* request : batch) request->head = shared;
 }
 
 }  // namespace custody

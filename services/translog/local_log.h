@@ -37,12 +37,12 @@ class LocalLog final : public Log, public LeafArchive {
   Task<Result<std::vector<Hash>>> ProveConsistency(uint64_t old_size,
                                                    uint64_t new_size);
 
-  bool healthy() const { return !failed_; }
+  bool healthy() const override { return !failed_; }
 
  private:
   struct Request {
     std::vector<Leaf> leaves;
-    // Runs after the commit, while the store is held.
+    // Runs once the batch's leaves are added, while the store is held.
     std::function<Status(Prover&)> read;
 
     Status outcome;
@@ -52,7 +52,8 @@ class LocalLog final : public Log, public LeafArchive {
   Task<Result<LogProof>> AppendAndProve(std::vector<Leaf> leaves, Hash leaf);
   Task<Status> Read(std::function<Status(Prover&)> read);
   void RunBatch(std::span<Request* const> batch);
-  Status CommitLeaves(std::span<Request* const> batch);
+  Result<SignedHead> Commit(std::span<Request* const> batch);
+  Status AddLeaves(std::span<Request* const> batch);
 
   const Clock& clock_;
   const std::unique_ptr<LogStore> store_;

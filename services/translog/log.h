@@ -64,6 +64,9 @@ class Log {
   // Proves the first leaf with this hash, or fails with kNotFound.
   virtual Task<Result<LogProof>> Prove(Hash leaf) = 0;
 
+  // False once only a restart of this process can make it work again.
+  virtual bool healthy() const { return true; }
+
   // Null for a log that is elsewhere.
   virtual LeafArchive* archive() = 0;
 };

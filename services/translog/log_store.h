@@ -23,9 +23,11 @@ class LogStore : public TreeNodes {
   // other methods are for use inside it.
   virtual Status Exclusively(const std::function<Status()>& work) = 0;
 
-  // Adds the groups, each all or none even across power loss. On success every
-  // leaf in the store is durable, also if `groups` is empty.
-  virtual Status Commit(const std::vector<LeafGroup>& groups) = 0;
+  // Adds the groups, each all or none even across power loss.
+  virtual Status Add(const std::vector<LeafGroup>& groups) = 0;
+  // Makes every leaf durable, whoever added it. After either of these two
+  // fails, the store must not be used again.
+  virtual Status Sync() = 0;
 
   // The index of the first leaf with this hash.
   virtual Result<std::optional<uint64_t>> Find(const Hash& leaf) const = 0;

@@ -87,7 +87,7 @@ class RocksStore final : public LogStore {
     return work();
   }
 
-  Status Commit(const std::vector<LeafGroup>& groups) override {
+  Status Add(const std::vector<LeafGroup>& groups) override {
     if (groups.empty()) return {};
     rocksdb::WriteBatch batch;
     Frontier extended = frontier_;
@@ -111,6 +111,9 @@ class RocksStore final : public LogStore {
     frontier_ = std::move(extended);
     return {};
   }
+
+  // Add has synced already.
+  Status Sync() override { return {}; }
 
   Result<std::optional<uint64_t>> Find(const Hash& leaf) const override {
     return GetNumber(IndexKey(leaf));

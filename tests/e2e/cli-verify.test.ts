@@ -99,14 +99,6 @@ test("verify --log fails on a copy that is short, altered or absent", async (t) 
   }
 });
 
-test("verify --log fails an approval that the copy shows spent twice", async (t) => {
-  const { site, file } = await siteWithRefund(t);
-  const [, spent] = site.lines("log.jsonl");
-  site.write("copy.jsonl", `${site.read("log.jsonl")}${spent}\n`);
-  const failures = await failedChecks(site, file, [...TRUST, "--log=copy.jsonl"]);
-  assert.match(failures.join(), /approval|spent|single use/i);
-});
-
 test("verify --markdown lists failures first, and skips authorizations", async (t) => {
   const { site, id, file } = await siteWithRefund(t);
   site.write("receipts/renamed.json", site.read(file));

@@ -207,7 +207,11 @@ Status Journal::Discard() {
   RETURN_IF_ERROR(condition());
   while (!segment_numbers_.empty()) RETURN_IF_ERROR(RemoveOldestSegment());
   // What is left holds nothing, and another gateway may be looking into it.
-  std::ignore = files_.Remove(JoinPath(directory_, kLockName));
+  const auto rest = files_.List(directory_);
+  for (const DirectoryEntry& entry :
+       rest.value_or(std::vector<DirectoryEntry>())) {
+    std::ignore = files_.Remove(JoinPath(directory_, entry.name));
+  }
   std::ignore = files_.Remove(directory_);
   return {};
 }

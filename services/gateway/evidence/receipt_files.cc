@@ -1,5 +1,7 @@
 #include "services/gateway/evidence/receipt_files.h"
 
+#include <utility>
+
 #include "core/crypto/encoding.h"
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
@@ -13,9 +15,9 @@ std::string ReceiptFiles::PathOf(std::string_view id, BundleKind kind) const {
                          kind == BundleKind::kReceipt ? "" : ".authorization"));
 }
 
-Status ReceiptFiles::Write(std::string_view id, BundleKind kind,
+Status ReceiptFiles::Write(Draft draft, std::string_view id, BundleKind kind,
                            const json::Value& bundle) const {
-  return ReplaceFile(files_, PathOf(id, kind), json::Pretty(bundle));
+  return std::move(draft).Replace(PathOf(id, kind), json::Pretty(bundle));
 }
 
 Result<json::Value> ReceiptFiles::Read(std::string_view id,

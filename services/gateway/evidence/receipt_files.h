@@ -7,7 +7,7 @@
 
 #include "core/base/result.h"
 #include "core/json/value.h"
-#include "platform/files/file_system.h"
+#include "platform/files/files.h"
 
 namespace custody {
 
@@ -20,7 +20,7 @@ class ReceiptFiles {
   ReceiptFiles(FileSystem& files, std::string directory)
       : files_(files), directory_(std::move(directory)) {}
 
-  Status Write(std::string_view id, BundleKind kind,
+  Status Write(Draft draft, std::string_view id, BundleKind kind,
                const json::Value& bundle) const;
   // Fails with kNotFound for any `id` that is not a UUID.
   Result<json::Value> Read(std::string_view id, BundleKind kind) const;

@@ -52,6 +52,8 @@ Task<Result<std::unique_ptr<Recorder>>> Recorder::Open(
 Recorder::Recorder(EvidenceStores stores, std::unique_ptr<Journal> journal)
     : stores_(stores),
       journal_(std::move(journal)),
+      drafts_(std::make_shared<Drafts>(
+          stores.runtime.loop, stores.runtime.files, journal_->directory())),
       outbox_gauge_(stores.runtime.metrics.Gauge(
           "custody_gateway_outbox_receipts",
           "Signed receipts that wait for the log.")),
@@ -85,8 +87,8 @@ Task<Result<json::Value>> Recorder::Authorize(const json::Value& predicate) {
                       co_await stores_.log.Append(std::move(leaves)));
   json::Value bundle =
       MakeBundle(std::move(envelope), proof.head->envelope, proof.inclusion);
-  CO_RETURN_IF_ERROR(stores_.receipts.Write(
-      predicate["receiptId"].text(), BundleKind::kAuthorization, bundle));
+  CO_RETURN_IF_ERROR(WriteBundle(predicate["receiptId"].text(),
+                                 BundleKind::kAuthorization, bundle));
   co_return bundle;
 }
 
@@ -128,9 +130,15 @@ Task<Status> Recorder::Publish(const SignedReceipt& receipt) {
   leaves.push_back(LeafOf(receipt.envelope));
   CO_ASSIGN_OR_RETURN(const LogProof proof,
                       co_await stores_.log.Append(std::move(leaves)));
-  co_return stores_.receipts.Write(
+  co_return WriteBundle(
       receipt.id, BundleKind::kReceipt,
       MakeBundle(receipt.envelope, proof.head->envelope, proof.inclusion));
+}
+
+Status Recorder::WriteBundle(std::string_view id, BundleKind kind,
+                             const json::Value& bundle) {
+  ASSIGN_OR_RETURN(Draft draft, drafts_->Take());
+  return stores_.receipts.Write(std::move(draft), id, kind, bundle);
 }
 
 void Recorder::AddToOutbox(Waiting waiting) {
@@ -192,6 +200,7 @@ Task<Status> Recorder::Close() {
   if (const size_t waiting = outbox_size(); waiting > 0) {
     co_return Fail("{} receipts still wait for the log", waiting);
   }
+  drafts_->Close();
   if (recorded_any_) CO_RETURN_IF_ERROR(SyncReceiptFiles());
   co_return journal_->Discard();
 }

@@ -13,6 +13,7 @@
 #include "core/crypto/public_key.h"
 #include "core/receipt/predicate.h"
 #include "platform/runtime/runtime.h"
+#include "services/gateway/evidence/drafts.h"
 #include "services/gateway/evidence/journal.h"
 #include "services/gateway/evidence/receipt_files.h"
 #include "services/gateway/evidence/records.h"
@@ -48,6 +49,10 @@ class Recorder {
       EvidenceStores stores, std::string journals_directory);
   Recorder(EvidenceStores stores, std::unique_ptr<Journal> journal);
 
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder() { drafts_->Close(); }
+
   Journal& journal() { return *journal_; }
   size_t outbox_size() const;
 
@@ -58,12 +63,18 @@ class Recorder {
   // must have been written; success means that it survives power loss.
   Task<Result<json::Value>> Authorize(const json::Value& predicate);
 
+  // Says that a call is about to wait for its tool, which is time to spare.
+  void PrepareToConclude() { drafts_->Prepare(); }
+
   // Signs the receipt and stores it. Success means that it survives power loss.
   Task<Result<Filing>> Conclude(OpenCall call, json::Value predicate,
                                 const Conclusion& conclusion);
 
   // Appends a signed receipt, unless the log has it, and writes its file.
   Task<Status> Publish(const SignedReceipt& receipt);
+
+  Status WriteBundle(std::string_view id, BundleKind kind,
+                     const json::Value& bundle);
 
   // Retries the outbox, and takes a checkpoint if one is due.
   Task<Status> Maintain();
@@ -86,6 +97,7 @@ class Recorder {
 
   const EvidenceStores stores_;
   const std::unique_ptr<Journal> journal_;
+  const std::shared_ptr<Drafts> drafts_;
   prometheus::Gauge& outbox_gauge_;
   std::atomic<size_t> bytes_since_checkpoint_ = 0;
   std::atomic<bool> recorded_any_ = false;

@@ -101,7 +101,7 @@ class Recovery {
     if (!authorization.is_null() &&
         !HasFile(receipt.id, BundleKind::kAuthorization,
                  authorization["envelope"])) {
-      CO_RETURN_IF_ERROR(stores_.receipts.Write(
+      CO_RETURN_IF_ERROR(recorder_.WriteBundle(
           receipt.id, BundleKind::kAuthorization, authorization));
     }
     if (HasFile(receipt.id, BundleKind::kReceipt, receipt.envelope))
@@ -157,7 +157,7 @@ class Recovery {
     json::Value bundle = MakeBundle(std::move(envelope), proof->head->envelope,
                                     proof->inclusion);
     CO_RETURN_IF_ERROR(
-        stores_.receipts.Write(id, BundleKind::kAuthorization, bundle));
+        recorder_.WriteBundle(id, BundleKind::kAuthorization, bundle));
     co_return bundle;
   }
 

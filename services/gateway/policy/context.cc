@@ -8,9 +8,7 @@
 namespace custody {
 namespace {
 
-CedarNode Opaque(std::string_view what) {
-  return {.kind = CedarKind::kOpaque, .text = ToCedar(what)};
-}
+constexpr CedarNode kOpaque{.kind = CedarKind::kOpaque};
 
 bool HasUtf8Keys(const json::Object& object) {
   return std::ranges::all_of(object, IsUtf8, &json::Member::key);
@@ -45,7 +43,7 @@ void CedarContext::AddValue(size_t parent, std::string_view key,
   } else if (const json::Object* object = value.object()) {
     node = !reads.whole || HasUtf8Keys(*object)
                ? CedarNode{.kind = CedarKind::kRecord}
-               : Opaque("a key with a lone surrogate");
+               : kOpaque;
   } else if (value.array() != nullptr) {
     node.kind = CedarKind::kSet;
   } else if (const json::Number* number = value.number()) {
@@ -53,7 +51,7 @@ void CedarContext::AddValue(size_t parent, std::string_view key,
   } else if (const std::string* text = value.string()) {
     node = IsUtf8(*text)
                ? CedarNode{.kind = CedarKind::kString, .text = ToCedar(*text)}
-               : Opaque("a string with a lone surrogate");
+               : kOpaque;
   } else {
     node.number = value.boolean() == true ? 1 : 0;
   }
@@ -78,8 +76,7 @@ CedarNode CedarContext::NumberNode(const json::Number& number) {
   }
   constexpr int kDecimals = 4;
   const auto scaled = number.ToInteger(kDecimals);
-  if (!scaled)
-    return Opaque("a number that is too large or has over 4 decimals");
+  if (!scaled) return kOpaque;
   std::string& text = decimals_.emplace_back(Format("{:+06}", *scaled));
   text.insert(text.size() - kDecimals, ".");
   if (text.front() == '+') text.erase(0, 1);

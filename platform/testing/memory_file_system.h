@@ -1,0 +1,81 @@
+#ifndef PLATFORM_TESTING_MEMORY_FILE_SYSTEM_H_
+#define PLATFORM_TESTING_MEMORY_FILE_SYSTEM_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "platform/files/file_system.h"
+
+namespace custody {
+
+// How a machine comes back.
+enum class Outage : uint8_t {
+  kCrash,       // Only the process died: everything written is still there.
+  kPowerLoss,   // Only what was synced is left.
+  kTornWrites,  // What was synced, and a seeded part of the rest.
+};
+
+// A file system that tells synced data from unsynced, and can fail. Paths are
+// absolute. Thread-safe.
+class MemoryFileSystem final : public FileSystem {
+ public:
+  MemoryFileSystem();
+
+  // After `successes` more changes, every operation fails until Reboot.
+  void HaltAfter(int successes);
+  // After `successes` more changes, one fails, having taken effect or not.
+  void FailOnceAfter(int successes, bool takes_effect);
+  // Whether the failure that was asked for has happened.
+  bool faulted() const;
+  // Close every file first.
+  void Reboot(Outage outage);
+
+  void RefuseHardLinks();
+  int sync_count() const;
+
+  // Puts a file there durably, in place of any other.
+  void Put(const std::string& path, std::string_view content);
+
+  Result<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode,
+                                     Access access) override;
+  Result<FileStamp> Stamp(const std::string& path) override;
+  Result<std::vector<DirectoryEntry>> List(const std::string& path) override;
+  Status MakeDirectory(const std::string& path, Access access) override;
+  Status Link(const std::string& from, const std::string& to) override;
+  Status Rename(const std::string& from, const std::string& to) override;
+  Status Remove(const std::string& path) override;
+  Status SyncDirectory(const std::string& path) override;
+  Status SyncVolume(const std::string& path) override;
+
+ private:
+  struct Inode;
+  class Handle;
+  using Node = std::shared_ptr<Inode>;
+
+  template <typename Change>
+  Status Apply(Change change);
+  Result<Node> Resolve(const std::string& path) const;
+  Status AddName(const std::string& path, Node node);
+  Node NewNode(FileKind kind);
+  void Revert(Inode& node, Outage outage);
+
+  mutable std::recursive_mutex mutex_;
+  uint64_t changes_ = 0;
+  Node root_;
+  std::optional<int> countdown_;
+  bool halts_ = false;
+  bool takes_effect_ = false;
+  bool faulted_ = false;
+  bool hard_links_ = true;
+  int sync_count_ = 0;
+  std::mt19937 random_{1};
+};
+
+}  // namespace custody
+
+#endif  // PLATFORM_TESTING_MEMORY_FILE_SYSTEM_H_

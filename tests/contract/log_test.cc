@@ -1,0 +1,146 @@
+// One suite for the log in each of its forms.
+
+#include <filesystem>
+
+#include "core/merkle/tree_head.h"
+#include "core/testing/cast.h"
+#include "platform/testing/test_runtime.h"
+#include "services/translog/file_store.h"
+#include "services/translog/remote_log.h"
+#include "services/translog/rocks_store.h"
+#include "services/translog/service.h"
+
+namespace custody {
+namespace {
+
+enum class Form : uint8_t { kFile, kRocksDb, kGrpc };
+
+class LogContractTest : public testing::TestWithParam<Form> {
+ protected:
+  void SetUp() override { Reopen(); }
+
+  void TearDown() override {
+    Close();
+    std::filesystem::remove_all(directory_);
+  }
+
+  void Close() {
+    client_.reset();
+    server_.reset();
+    local_.reset();
+  }
+
+  void Reopen() {
+    Close();
+    auto store =
+        GetParam() == Form::kFile
+            ? OpenFileStore(RealFileSystem(), directory_ + "/log.jsonl")
+            : OpenRocksStore(directory_);
+    local_ = std::make_unique<LocalLog>(test_.get(), Must(std::move(store)),
+                                        cast_.log, "acme");
+    if (GetParam() != Form::kGrpc) return;
+    server_ = std::make_unique<RpcServer>(test_.get());
+    Must(ServeTranslog(*server_, {.listen = "127.0.0.1:0"}, *local_));
+    client_ = Must(
+        ConnectToLog(test_.get(), {.endpoint = {.address = server_->address()},
+                                   .keys = cast_.MakeTrust().logs,
+                                   .log_id = "acme"}));
+  }
+
+  Log& log() { return client_ != nullptr ? *client_ : *local_; }
+  LogProof Append(std::vector<Leaf> leaves) {
+    return Must(test_.loop.Run(log().Append(std::move(leaves))));
+  }
+
+  void ExpectProves(const LogProof& proof, const Leaf& leaf) const {
+    const Envelope envelope = Must(Envelope::FromJson(proof.head->envelope));
+    EXPECT_THAT(FirstSigner(envelope, cast_.MakeTrust().logs), IsOk());
+    const TreeHead head = Must(TreeHead::FromEnvelope(envelope));
+    EXPECT_EQ(head.log_id, "acme");
+    EXPECT_EQ(head.tree.size, proof.inclusion.tree_size);
+    EXPECT_EQ(proof.inclusion.RootFrom(leaf.hash), head.tree.root);
+  }
+
+  const std::string directory_ = testing::TempDir() + RandomUuid();
+  TestRuntime test_;
+  Cast cast_;
+  std::unique_ptr<LocalLog> local_;
+  std::unique_ptr<RpcServer> server_;
+  std::unique_ptr<Log> client_;
+};
+
+TEST_P(LogContractTest, KeepsEachGroupTogetherAmongConcurrentAppends) {
+  std::vector<Task<Result<LogProof>>> appends;
+  appends.reserve(300);
+  for (int i = 0; i < 300; ++i) {
+    appends.push_back(log().Append(
+        {Leaf::Of(Format("before {}", i)), Leaf::Of(std::to_string(i))}));
+  }
+  const auto proofs = test_.RunAll(std::move(appends));
+  std::vector<Leaf> stored;
+  Must(test_.loop.Run(local_->ScanSince(
+      {}, [&](Leaf leaf) { stored.push_back(std::move(leaf)); })));
+  ASSERT_EQ(stored.size(), 600);
+  for (size_t i = 0; i < proofs.size(); ++i) {
+    const LogProof proof = Must(proofs[i]);
+    ExpectProves(proof, Leaf::Of(std::to_string(i)));
+    EXPECT_EQ(stored.at(proof.inclusion.leaf_index - 1).content,
+              Format("before {}", i));
+  }
+}
+
+TEST_P(LogContractTest, ARetryAddsNothingButEqualSpentLeavesAreNotMerged) {
+  const std::vector<Leaf> group = {Leaf::Of("spent"), Leaf::Of("receipt")};
+  std::vector<Task<Result<LogProof>>> twice;
+  twice.push_back(log().Append(group));
+  twice.push_back(log().Append(group));
+  for (const auto& proof : test_.RunAll(std::move(twice)))
+    EXPECT_EQ(Must(proof).inclusion.leaf_index, 1);
+  EXPECT_EQ(
+      Append({Leaf::Of("spent"), Leaf::Of("another")}).inclusion.leaf_index, 3);
+  Reopen();
+  const LogProof again = Append(group);
+  EXPECT_EQ(again.inclusion.leaf_index, 1);
+  EXPECT_EQ(again.inclusion.tree_size, 4);
+  EXPECT_EQ(
+      Must(test_.loop.Run(log().Prove(LeafHash("spent")))).inclusion.leaf_index,
+      0);
+}
+
+TEST_P(LogContractTest, ExtendsOneHistoryAcrossRestarts) {
+  TreeState older;
+  for (int i = 0; i < 7; ++i) {
+    const Leaf leaf = i % 2 == 0 ? Leaf::Of(std::to_string(i))
+                                 : Leaf{.hash = LeafHash(std::to_string(i))};
+    const LogProof proof = Append({leaf});
+    ExpectProves(proof, leaf);
+    const TreeState newer = proof.head->tree;
+    EXPECT_TRUE(ProvesConsistency(
+        Must(test_.loop.Run(local_->ProveConsistency(older.size, newer.size))),
+        older, newer));
+    older = newer;
+    Reopen();
+  }
+  EXPECT_EQ(older.size, 7);
+}
+
+TEST_P(LogContractTest, TakesALeafOfAnySize) {
+  const Leaf large = Leaf::Of(std::string(kMaxLeafBytes + 1, 'x'));
+  ExpectProves(Append({large}), large);
+}
+
+TEST_P(LogContractTest, RefusesWhatItCannotDo) {
+  EXPECT_THAT(test_.loop.Run(log().Append({})), FailsWith("1 to 16 leaves"));
+  EXPECT_TRUE(FailedWith(test_.loop.Run(log().Prove(LeafHash("absent"))),
+                         ErrorCode::kNotFound));
+  EXPECT_THAT(test_.loop.Run(local_->ScanSince(
+                  {.size = 0, .root = LeafHash("x")}, nullptr)),
+              FailsWith("never had the expected root"));
+}
+
+INSTANTIATE_TEST_SUITE_P(EveryForm, LogContractTest,
+                         testing::Values(Form::kFile, Form::kRocksDb,
+                                         Form::kGrpc));
+
+}  // namespace
+}  // namespace custody

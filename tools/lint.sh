@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Checks every source file with its language's formatter and linter. With
+# --fix, runs the formatters over the files instead.
+set -euo pipefail
+# shellcheck source=tools/toolchain.sh
+source "$(dirname "$0")/toolchain.sh"
+cd "$root"
+
+need lint && lint=$prefix
+export PATH=$lint/bin:$PATH
+
+sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
+mapfile -t cxx_files < <(sources '*.cc' '*.h')
+mapfile -t bazel_files < <(sources '*.bazel' '*.bzl' WORKSPACE)
+mapfile -t shell_files < <(sources '*.sh' .ci/run)
+
+if [[ ${1:-} == --fix ]]; then
+  clang-format -i "${cxx_files[@]}"
+  buildifier -lint=fix "${bazel_files[@]}"
+  buf format --write proto
+  shfmt --indent 2 --write "${shell_files[@]}"
+  run_cargo fmt --all
+  tools/node.sh --exec biome check --write
+  exit
+fi
+
+say "Checking Bazel files, protos and shell scripts"
+buildifier -mode=check -lint=warn "${bazel_files[@]}"
+buf format --diff --exit-code proto
+buf lint proto
+shfmt --indent 2 --diff "${shell_files[@]}"
+shellcheck --external-sources "${shell_files[@]}"
+
+say "Checking TypeScript"
+tools/node.sh --exec tsc --noEmit
+tools/node.sh --exec biome ci
+
+say "Checking Rust"
+run_cargo fmt --all --check
+run_cargo clippy --quiet --locked --package custody-cedar -- --deny warnings
+
+say "Checking C++ (clang-tidy's results are cached)"
+clang-format --dry-run --Werror "${cxx_files[@]}"
+tools/bazel.sh build --config=tidy "--aspects_parameters=clang_tidy=$lint/bin/clang-tidy" //...

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Runs the C++ tests, then those that drive the programs in out/bin.
+set -euo pipefail
+# shellcheck source=tools/toolchain.sh
+source "$(dirname "$0")/toolchain.sh"
+cd "$root"
+
+flags=()
+vectors=${CUSTODY_VECTORS:-$root/../shared/vectors}
+if [[ -d $vectors ]]; then
+  flags+=("--test_env=CUSTODY_VECTORS=$(realpath "$vectors")")
+else
+  say "SKIPPING the tests of public vectors: set CUSTODY_VECTORS to their directory"
+fi
+
+say "Running the unit and contract tests"
+tools/bazel.sh test "${flags[@]}" //...
+
+say "Running the tests across processes"
+tools/node.sh --test --test-concurrency=2 'tests/e2e/*.test.ts'
