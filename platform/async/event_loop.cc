@@ -77,8 +77,7 @@ Task<Status> AwaitAllSucceed(std::vector<Task<Status>> tasks) {
 }
 
 EventLoop::EventLoop() : context_(std::make_unique<asio::io_context>()) {
-  threads_.emplace_back([this, keep_running = asio::make_work_guard(
-                                   *context_)] { context_->run(); });
+  threads_.emplace_back([this] { Lead(); });
   // The log, the journal, two for approvals, and upkeep.
   constexpr unsigned kBlockingThreads = 5;
   const unsigned cores =
@@ -95,6 +94,19 @@ void EventLoop::AddTasks(int count) {
       before <= 1 && before + count > 1) {
     const std::scoped_lock lock(mutex_);
     overlap_.notify_all();
+  }
+}
+
+void EventLoop::Lead() {
+  // A quick peer answers sooner than a sleeping thread wakes, so a lone task's
+  // thread looks out for this long before it sleeps.
+  constexpr std::chrono::microseconds kLookout(80);
+  const auto keep_running = asio::make_work_guard(*context_);
+  while (context_->run_one() > 0) {
+    auto last_work = std::chrono::steady_clock::now();
+    while (!busy() && std::chrono::steady_clock::now() - last_work < kLookout) {
+      if (context_->poll() > 0) last_work = std::chrono::steady_clock::now();
+    }
   }
 }
 

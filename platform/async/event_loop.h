@@ -61,6 +61,7 @@ class EventLoop {
 
  private:
   void AddTasks(int count);
+  void Lead();
   void Help(const std::stop_token& stop);
 
   std::atomic<int> tasks_ = 0;
