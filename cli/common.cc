@@ -59,9 +59,10 @@ Result<std::string> SiblingProgram(std::string_view name) {
   std::error_code error;
   const std::filesystem::path self =
       std::filesystem::read_symlink("/proc/self/exe", error);
-  if (error)
+  if (error) {
     return Fail("cannot find this program's own directory: {}",
                 error.message());
+  }
   return self.parent_path() / name;
 }
 

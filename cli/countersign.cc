@@ -24,8 +24,9 @@ std::string Terms(const ApprovalStatement& statement,
                   const Envelope& envelope) {
   std::vector<std::string_view> signers;
   signers.reserve(envelope.signatures.size());
-  for (const Signature& signature : envelope.signatures)
+  for (const Signature& signature : envelope.signatures) {
     signers.push_back(ShortId(signature.keyid));
+  }
   return Format(
       "It is valid from {} until {}.\nIt claims a signature by key {}, which "
       "the gateway will check.",

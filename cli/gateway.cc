@@ -25,8 +25,9 @@ Result<int> Run(const Options& options) {
                    SiblingProgram("custody-gateway"));
   std::vector<std::string> words = {program, "--stdio",
                                     "--config=" + options.config_file};
-  if (options.metrics_listen)
+  if (options.metrics_listen) {
     words.push_back("--metrics-listen=" + *options.metrics_listen);
+  }
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());

@@ -40,7 +40,7 @@ struct Options {
 Result<std::string> RealPath(const std::string& path) {
   std::error_code error;
   const auto absolute = std::filesystem::absolute(path, error);
-  const std::string real =
+  std::string real =
       error ? "" : std::filesystem::weakly_canonical(absolute, error);
   if (error) return Fail("cannot resolve {}: {}", path, error.message());
   return real;
@@ -54,8 +54,9 @@ Result<CommandLine> ServerCommand(const Options& options) {
   ASSIGN_OR_RETURN(command.directory, RealPath("."));
   for (const std::string& entry : options.environment) {
     const size_t equals = entry.find('=');
-    if (equals == 0 || equals == std::string::npos)
+    if (equals == 0 || equals == std::string::npos) {
       return Fail("--env takes NAME=VALUE");
+    }
     command.environment[entry.substr(0, equals)] = entry.substr(equals + 1);
   }
   return command;
@@ -68,8 +69,9 @@ Result<std::vector<json::Value>> AskForTools(const CommandLine& command) {
                    StartStdioUpstream(loop, {.command = command}));
   ASSIGN_OR_RETURN(auto tools, InContext("cannot list the server's tools",
                                          loop.Run(server->ListTools())));
-  if (tools.empty())
+  if (tools.empty()) {
     return Fail("the server offers no tools, so there is nothing to guard");
+  }
   return tools;
 }
 
@@ -78,8 +80,9 @@ Status ChooseTools(const Options& options,
   for (const json::Value& tool : tools) {
     const std::string& name =
         site.grant.scopes.emplace_back(tool["name"].text());
-    if (tool["annotations"]["readOnlyHint"].boolean() != true)
+    if (tool["annotations"]["readOnlyHint"].boolean() != true) {
       site.protected_tools.push_back(name);
+    }
   }
   if (options.protect.empty()) return {};
   site.protected_tools.clear();
@@ -88,8 +91,9 @@ Status ChooseTools(const Options& options,
       return Fail("--protect: the server offers no tool {}{}",
                   json::Quote(name), DidYouMean(name, site.grant.scopes));
     }
-    if (!std::ranges::contains(site.protected_tools, name))
+    if (!std::ranges::contains(site.protected_tools, name)) {
       site.protected_tools.push_back(name);
+    }
   }
   return {};
 }
@@ -101,8 +105,9 @@ class PersonalKeys {
       : options_(options), site_directory_(std::move(site_directory)) {}
 
   Result<std::string> PathFor(const std::string& role) const {
-    if (role == "principal" && options_.principal_key)
+    if (role == "principal" && options_.principal_key) {
       return Outside(*options_.principal_key);
+    }
     const char* config = std::getenv("XDG_CONFIG_HOME");
     const char* home = std::getenv("HOME");
     std::string directory = options_.keys_directory.value_or("");
@@ -111,8 +116,9 @@ class PersonalKeys {
     } else if (directory.empty() && home != nullptr) {
       directory = JoinPath(home, ".config/agent-custody/keys");
     }
-    if (directory.empty())
+    if (directory.empty()) {
       return Fail("HOME is not set; say where keys go with --keys-dir");
+    }
     return Outside(KeyPairFiles::In(directory, role).private_path);
   }
 

@@ -21,8 +21,9 @@ Result<CallUnderReview> CallInReceipt(const std::string& path) {
   const json::Value predicate =
       PeekStatement(bundle["envelope"]).Take("predicate");
   if (!predicate.Has("request")) return Fail("{} is not a receipt", path);
-  if (predicate.Has("capture"))
+  if (predicate.Has("capture")) {
     return Fail("{} withholds part of the call; use --args instead", path);
+  }
   CallUnderReview call{
       .principal = std::string(predicate["principal"]["id"].text()),
       .agent = std::string(predicate["agent"]["id"].text()),

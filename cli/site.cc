@@ -37,16 +37,18 @@ json::Value UpstreamConfig(const CommandLine& server) {
                               .Set("args", server.args)
                               .Set("cwd", server.directory.value_or("."));
   json::Object environment;
-  for (const auto& [name, value] : server.environment)
+  for (const auto& [name, value] : server.environment) {
     environment.Set(name, value);
+  }
   if (!environment.empty()) upstream.Set("env", std::move(environment));
   return upstream;
 }
 
 json::Value ApprovalsConfig(const Site& site) {
   json::Array keys;
-  for (size_t i = 0; i < site.approvers.keys().size(); ++i)
+  for (size_t i = 0; i < site.approvers.keys().size(); ++i) {
     keys.emplace_back(ApproverKeyFile(i));
+  }
   json::Array rules;
   for (const std::string& tool : site.protected_tools) {
     rules.emplace_back(json::Object()

@@ -26,8 +26,9 @@ struct Options {
 
 Result<int> Run(const Options& options) {
   ASSIGN_OR_RETURN(Trust trust, options.trust.Load());
-  if (options.log_file)
+  if (options.log_file) {
     trust.log_copy = LoadLogCopy(RealFileSystem(), *options.log_file);
+  }
   const Verifier verifier(std::move(trust));
   if (options.markdown) {
     ASSIGN_OR_RETURN(const Summary summary,

@@ -1,10 +1,11 @@
 """Runs clang-tidy on each C++ source as a cached action. See tools/lint.sh."""
 
 load("@packages//:prefixes.bzl", "BORINGSSL_PREFIX", "CXX_PREFIX")
-load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
 _TRIPLE = "x86_64-conda-linux-gnu"
 
+# The packaged rules_cc predates its own CcInfo.
+# buildifier: disable=native-cc-info
 def _clang_tidy(target, ctx):
     if CcInfo not in target or ctx.label.workspace_name:
         return []

@@ -36,8 +36,9 @@ TEST(KeyTest, SignsAsRfc8032Says) {
 TEST(KeyTest, ReadsPemAsEditorsLeaveIt) {
   const PrivateKey key = PrivateKey::Generate();
   std::string pem;
-  for (const char c : key.public_key().ToPem())
+  for (const char c : key.public_key().ToPem()) {
     pem += c == '\n' ? "\r\n" : std::string(1, c);
+  }
   EXPECT_EQ(Must(PublicKey::FromPem(pem + "\r\n")).keyid(), key.keyid());
   EXPECT_EQ(Must(PublicKey::FromPem(pem.substr(0, pem.size() - 2))).keyid(),
             key.keyid());

@@ -92,6 +92,7 @@ Result<std::string> FirstSigner(const Envelope& envelope, const KeySet& trusted,
     return key->keyid();
   }
   std::vector<std::string_view> claimed;
+  claimed.reserve(envelope.signatures.size());
   for (const Signature& signature : envelope.signatures) {
     claimed.push_back(ShortId(signature.keyid));
   }

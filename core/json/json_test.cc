@@ -145,8 +145,9 @@ class Generator {
   Value Shuffled(const Value& value) {
     if (value.object() == nullptr) return value;
     std::vector<Member> members;
-    for (const auto& [key, member] : value.members())
+    for (const auto& [key, member] : value.members()) {
       members.emplace_back(key, Shuffled(member));
+    }
     std::ranges::shuffle(members, random_);
     return Object(std::move(members));
   }

@@ -10,6 +10,11 @@
 namespace custody::json {
 namespace {
 
+// A tool that uses C strings also stops reading a key at a NUL.
+std::string Folded(std::string_view key) {
+  return FoldCase(key.substr(0, key.find('\0')));
+}
+
 Status CaseClash(std::string_view given, std::string_view other) {
   return Fail("key {} differs only by case from {}", Quote(given),
               Quote(other));
@@ -20,7 +25,7 @@ Status CaseClash(std::string_view given, std::string_view other) {
 Status RefuseCaseTwins(const Object& object) {
   std::unordered_map<std::string, std::string_view> seen;
   for (const Member& member : object) {
-    const auto [first, added] = seen.emplace(FoldCase(member.key), member.key);
+    const auto [first, added] = seen.emplace(Folded(member.key), member.key);
     if (!added) return CaseClash(member.key, first->second);
   }
   return {};
@@ -34,9 +39,9 @@ Status RefuseNestedCaseTwins(const Value& value) {
 }
 
 Status RefuseCaseVariantOf(std::string_view key, const Object& object) {
-  const std::string folded = FoldCase(key);
+  const std::string folded = Folded(key);
   for (const Member& member : object) {
-    if (member.key != key && FoldCase(member.key) == folded) {
+    if (member.key != key && Folded(member.key) == folded) {
       return CaseClash(member.key, key);
     }
   }

@@ -71,8 +71,9 @@ class SmallTreesTest : public testing::Test {
   static constexpr uint64_t kLeaves = 35;
 
   SmallTreesTest() {
-    for (uint64_t i = 0; i < kLeaves; ++i)
+    for (uint64_t i = 0; i < kLeaves; ++i) {
       tree_.Append(leaves_.emplace_back(LeafHash(std::to_string(i))));
+    }
   }
 
   std::vector<Hash> leaves_;

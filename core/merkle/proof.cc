@@ -77,6 +77,17 @@ std::optional<Hash> InclusionProof::RootFrom(const Hash& leaf) const {
   return ascent.at_root() ? std::optional(node) : std::nullopt;
 }
 
+Result<TreeState> TreeState::FromJson(const json::Value& value) {
+  const int64_t size = value["treeSize"].safe_integer().value_or(-1);
+  const auto root = Hash::FromHex(AsciiLower(value["rootHash"].text()));
+  if (size < 0 || !root) return Fail("the tree's size or root is malformed");
+  return TreeState{.size = static_cast<uint64_t>(size), .root = *root};
+}
+
+json::Object TreeState::ToJson() const {
+  return json::Object().Set("treeSize", size).Set("rootHash", root.Hex());
+}
+
 bool ProvesConsistency(std::span<const Hash> proof, const TreeState& older,
                        const TreeState& newer) {
   if (older.size > newer.size) return false;

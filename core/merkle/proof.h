@@ -37,6 +37,10 @@ struct TreeState {
   uint64_t size = 0;
   Hash root = EmptyRoot();
 
+  // The members `treeSize` and `rootHash`.
+  static Result<TreeState> FromJson(const json::Value& value);
+  json::Object ToJson() const;
+
   bool operator==(const TreeState&) const = default;
 };
 

@@ -24,8 +24,9 @@ std::string Cell(std::string_view text) {
                        !std::u16string_view(u"|`<>\\").contains(unit);
     safe += plain ? static_cast<char>(unit) : '?';
   }
-  if (safe.size() > kMaxCellLength)
+  if (safe.size() > kMaxCellLength) {
     safe.replace(kMaxCellLength - 3, safe.size(), "...");
+  }
   return Format("`{}`", safe);
 }
 
@@ -80,8 +81,9 @@ void Summary::Add(size_t position, SummaryRow row) {
 std::string Summary::ToMarkdown() const {
   std::string text =
       Format("{}\n## agent-custody receipts\n\n", kSummaryMarker);
-  if (total_ == 0)
+  if (total_ == 0) {
     return text + "**Not verified.** No receipt bundles found.\n\n";
+  }
   text += ok() ? Format("**Verified.** All {} receipts verify.", total_)
                : Format("**Not verified.** {} of {} receipts do not verify.",
                         failed_, total_);

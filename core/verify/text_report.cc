@@ -22,8 +22,9 @@ std::string ShowList(const json::Value& list, std::string_view separator) {
 
 std::string IssuerLine(const json::Value& issuer) {
   std::string line = "ISSUER: " + Show(issuer["kind"]);
-  if (issuer.Has("framework"))
+  if (issuer.Has("framework")) {
     line += Format(" ({})", Show(issuer["framework"]));
+  }
   if (issuer["strict"].boolean() == true) line += ", strict mode";
   return line + (issuer["kind"].text() == "gateway"
                      ? ", which stood between the agent and the tool and saw "
@@ -56,8 +57,9 @@ std::string ShowApproval(const json::Value& approval) {
   std::string text =
       Format("{}; {} approver(s) required", approval["status"].text(),
              Show(approval["requiredApprovers"]));
-  if (approval.Has("consumedAt"))
+  if (approval.Has("consumedAt")) {
     text += "; consumed " + Show(approval["consumedAt"]);
+  }
   if (approval.Has("reason")) text += "; " + Show(approval["reason"]);
   return text;
 }

@@ -192,8 +192,9 @@ TEST_F(VerifierTest, TextInAReceiptCannotForgeALineOrACell) {
 
 TEST(SummaryTest, ShowsFailuresFirstAndAtMostTwoHundredRows) {
   Summary summary;
-  for (size_t i = 0; i < 300; ++i)
+  for (size_t i = 0; i < 300; ++i) {
     summary.Add(i, {.receipt = std::to_string(i)});
+  }
   summary.Add(300, {.receipt = "bad", .failures = {"a", "b", "c", "d", "e"}});
   const std::string table = summary.ToMarkdown();
   EXPECT_THAT(
@@ -208,8 +209,9 @@ TEST(SummaryTest, ShowsFailuresFirstAndAtMostTwoHundredRows) {
 template <typename Keys>
 Keys KeysOf(const json::Value& pems) {
   Keys keys;
-  for (const json::Value& pem : pems.items())
+  for (const json::Value& pem : pems.items()) {
     keys.Add(Must(PublicKey::FromPem(pem.text())));
+  }
   return keys;
 }
 

@@ -14,7 +14,8 @@ namespace custody {
 class Admission {
  public:
   static constexpr size_t kMaxRequests = 16'384;
-  static constexpr size_t kMaxBytes = size_t{512} << 20;
+  // As sent; parsed JSON takes many times more. A lone request may exceed it.
+  static constexpr size_t kMaxBytes = size_t{128} << 20;
 
   struct Leave {
     size_t bytes;

@@ -6,6 +6,7 @@
 #include <boost/asio/defer.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <exception>
@@ -71,14 +72,16 @@ Task<Status> AwaitAllSucceed(std::vector<Task<Status>> tasks) {
     storing.push_back(StoreResult(std::move(tasks[i]), outcomes[i]));
   }
   co_await AwaitAll(std::move(storing));
-  for (const std::optional<Status>& outcome : outcomes)
+  for (const std::optional<Status>& outcome : outcomes) {
     CO_RETURN_IF_ERROR(outcome.value());
+  }
   co_return Status();
 }
 
 EventLoop::EventLoop() : context_(std::make_unique<asio::io_context>()) {
-  threads_.emplace_back([this] { Lead(); });
-  // The log, the journal, two for approvals, and upkeep.
+  threads_.emplace_back(
+      [this, keep_running = asio::make_work_guard(*context_)] { Lead(); });
+  // The log, the journal, two for approvals, and upkeep or recovery.
   constexpr unsigned kBlockingThreads = 5;
   const unsigned cores =
       std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
@@ -101,7 +104,6 @@ void EventLoop::Lead() {
   // A quick peer answers sooner than a sleeping thread wakes, so a lone task's
   // thread looks out for this long before it sleeps.
   constexpr std::chrono::microseconds kLookout(80);
-  const auto keep_running = asio::make_work_guard(*context_);
   while (context_->run_one() > 0) {
     auto last_work = std::chrono::steady_clock::now();
     while (!busy() && std::chrono::steady_clock::now() - last_work < kLookout) {
@@ -119,6 +121,9 @@ void EventLoop::Help(const std::stop_token& stop) {
       return;
     }
     context_->run_for(kShift);
+    // What its last handler deferred has woken nobody, and this thread may
+    // rest.
+    asio::post(*context_, [] {});
   }
 }
 

@@ -8,6 +8,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <utility>
 
@@ -16,6 +17,7 @@ namespace {
 
 namespace asio = boost::asio;
 using boost::system::error_code;
+using Deadline = std::chrono::steady_clock::time_point;
 
 // Puts a descriptor in non-blocking mode for as long as it is open. A terminal
 // or an inherited pipe shares that mode with other processes, so it is undone.
@@ -110,13 +112,21 @@ class LineChannel::Writer : public std::enable_shared_from_this<Writer> {
     output_->non_blocking(true);
   }
 
-  void Send(std::string_view line, bool now) {
+  void Send(std::string line, Deadline deadline, bool now) {
     // A peer that is this far behind has stopped reading.
     constexpr size_t kMaxBacklog = size_t{1} << 30;
+    constexpr size_t kMaxSharedWrite = size_t{1} << 16;
+    line += '\n';
     const std::scoped_lock lock(mutex_);
-    if (backlog_.size() - written_ > kMaxBacklog) Abandon();
+    if (backlog_bytes_ > kMaxBacklog) Abandon();
     if (!output_->is_open()) return;
-    backlog_.append(line).append("\n");
+    backlog_bytes_ += line.size();
+    if (!backlog_.empty() && backlog_.back().deadline == deadline &&
+        backlog_.back().text.size() + line.size() <= kMaxSharedWrite) {
+      backlog_.back().text += line;
+    } else {
+      backlog_.emplace_back(std::move(line), deadline);
+    }
     if (std::exchange(scheduled_, true)) return;
     if (now) {
       Write();
@@ -136,6 +146,11 @@ class LineChannel::Writer : public std::enable_shared_from_this<Writer> {
   }
 
  private:
+  struct Piece {
+    std::string text;
+    Deadline deadline;
+  };
+
   void LockAndWrite() {
     const std::scoped_lock lock(mutex_);
     Write();
@@ -143,13 +158,17 @@ class LineChannel::Writer : public std::enable_shared_from_this<Writer> {
 
   void Write() {
     error_code error;
-    while (written_ < backlog_.size() && !error) {
-      written_ += output_->write_some(asio::buffer(backlog_) + written_, error);
+    while (!backlog_.empty() && !error) {
+      Piece& piece = backlog_.front();
+      if (std::chrono::steady_clock::now() > piece.deadline) Spoil(piece);
+      written_ +=
+          output_->write_some(asio::buffer(piece.text) + written_, error);
       if (error == asio::error::interrupted) error.clear();
+      if (written_ < piece.text.size()) continue;
+      backlog_bytes_ -= std::exchange(written_, 0);
+      backlog_.pop_front();
     }
     if (error == asio::error::would_block) {
-      if (written_ > backlog_.size() / 2)
-        backlog_.erase(0, std::exchange(written_, 0));
       output_->async_wait(asio::posix::stream_descriptor::wait_write,
                           [self = shared_from_this()](const error_code&) {
                             self->LockAndWrite();
@@ -160,14 +179,22 @@ class LineChannel::Writer : public std::enable_shared_from_this<Writer> {
     Clear();
   }
 
+  // Leaves only what ends the part already written as a line that is not JSON.
+  void Spoil(Piece& piece) {
+    backlog_bytes_ -= piece.text.size();
+    piece = {.text = std::exchange(written_, 0) > 0 ? "!\n" : "",
+             .deadline = Deadline::max()};
+    backlog_bytes_ += piece.text.size();
+  }
+
   void Abandon() {
     output_.Close();
     Clear();
   }
 
   void Clear() {
-    backlog_ = std::string();
-    written_ = 0;
+    backlog_.clear();
+    backlog_bytes_ = written_ = 0;
     scheduled_ = false;
     emptied_.notify_all();
   }
@@ -176,8 +203,9 @@ class LineChannel::Writer : public std::enable_shared_from_this<Writer> {
   std::mutex mutex_;
   std::condition_variable emptied_;
   Descriptor output_;
-  std::string backlog_;
-  size_t written_ = 0;
+  std::deque<Piece> backlog_;
+  size_t backlog_bytes_ = 0;
+  size_t written_ = 0;  // Of the first piece.
   bool scheduled_ = false;
 };
 
@@ -197,10 +225,15 @@ void LineChannel::StartReading(size_t max_line_bytes, Handlers handlers) {
   reader_->Start(max_line_bytes, std::move(handlers));
 }
 
-void LineChannel::SendNow(std::string_view line) { writer_->Send(line, true); }
-void LineChannel::Send(std::string_view line) {
-  writer_->Send(line, !loop_.busy());
+void LineChannel::SendWithin(std::string line, Duration limit) {
+  writer_->Send(std::move(line), std::chrono::steady_clock::now() + limit,
+                /*now=*/true);
 }
+
+void LineChannel::Send(std::string line) {
+  writer_->Send(std::move(line), Deadline::max(), /*now=*/!loop_.busy());
+}
+
 void LineChannel::Flush(Duration limit) { writer_->Flush(limit); }
 
 }  // namespace custody

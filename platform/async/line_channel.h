@@ -35,10 +35,12 @@ class LineChannel {
 
   void StartReading(size_t max_line_bytes, Handlers handlers);
 
-  // Adds the line feed, and writes as much as the peer will take right now.
-  void SendNow(std::string_view line);
-  // The same, but lets lines that are ready together share a system call.
-  void Send(std::string_view line);
+  // Adds the line feed, and writes as much as the peer will take right now. If
+  // it has not taken all within `limit`, the line is dropped, or spoiled if
+  // part of it has gone.
+  void SendWithin(std::string line, Duration limit);
+  // Sends however long it takes. Lines that are ready together share a write.
+  void Send(std::string line);
 
   // Blocks until all is written, the peer is gone, or `limit` has passed.
   void Flush(Duration limit);

@@ -155,8 +155,9 @@ Status ConfigFile::Finish() {
     for (const json::Member& member : section.object_.members()) {
       if (std::ranges::contains(section.known_keys_, member.key)) continue;
       std::string fix = DidYouMean(member.key, section.known_keys_);
-      if (fix.empty())
+      if (fix.empty()) {
         fix = "; the keys here are " + Join(section.known_keys_, ", ");
+      }
       lines.push_back(Format("unknown key {}{}",
                              json::Quote(section.PlaceOf(member.key)), fix));
     }

@@ -29,8 +29,9 @@ Result<MemoryTree> LoadLogCopy(FileSystem& files, const std::string& path) {
     ++line_number;
     if (IsBlankLine(line)) return {};
     const auto leaf = AsUtf8Text(line).and_then(Leaf::FromLine);
-    if (!leaf)
+    if (!leaf) {
       return Fail("{}:{}: {}", path, line_number, leaf.error().message);
+    }
     tree.Append(leaf->hash);
     return {};
   }));

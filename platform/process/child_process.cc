@@ -58,6 +58,7 @@ Status RunningChild::Launch(EventLoop& loop, const CommandLine& command) {
     return Fail("its working directory {} does not exist", directory.native());
   }
   std::vector<std::string> variables;
+  variables.reserve(command.environment.size());
   for (const auto& [name, value] : command.environment) {
     variables.push_back(Format("{}={}", name, value));
   }

@@ -47,8 +47,9 @@ class BatchClient {
 
   void Send(std::span<Exchange* const> batch) {
     BatchRequest requests;
-    for (Exchange* exchange : batch)
+    for (Exchange* exchange : batch) {
       *requests.add_requests() = std::move(exchange->request);
+    }
     BatchResponse responses;
     Status sent = connection_.Call([&](grpc::ClientContext* context) {
       return rpc_(context, requests, &responses);

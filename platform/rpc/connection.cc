@@ -37,8 +37,7 @@ Result<Connection> Connection::Open(FileSystem& files, const Endpoint& endpoint,
   return connection;
 }
 
-Status Connection::Call(
-    const std::function<grpc::Status(grpc::ClientContext*)>& rpc) const {
+Status Connection::Call(const Rpc& rpc) const {
   const auto now = std::chrono::system_clock::now();
   channel_->WaitForConnected(now + std::min(timeout_ / 2, Duration(1000)));
   grpc::ClientContext context;

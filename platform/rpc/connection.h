@@ -19,6 +19,8 @@ namespace custody {
 // repeats a request that the service may have seen. Thread-safe.
 class Connection {
  public:
+  using Rpc = std::function<grpc::Status(grpc::ClientContext*)>;
+
   // `name`, such as "the log", starts every error message.
   static Result<Connection> Open(FileSystem& files, const Endpoint& endpoint,
                                  std::string_view name);
@@ -27,8 +29,7 @@ class Connection {
 
   // Makes one blocking RPC under the endpoint's deadline. If the service is not
   // connected, it first waits a moment, which rides out a restart.
-  Status Call(
-      const std::function<grpc::Status(grpc::ClientContext*)>& rpc) const;
+  Status Call(const Rpc& rpc) const;
 
  private:
   Connection() = default;

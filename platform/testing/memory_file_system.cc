@@ -173,8 +173,9 @@ void MemoryFileSystem::Revert(Inode& node, Outage outage) {
     }
   }
   node.live = node.synced = kept;
-  for (const Node& child : node.live.names | std::views::values)
+  for (const Node& child : node.live.names | std::views::values) {
     Revert(*child, outage);
+  }
 }
 
 void MemoryFileSystem::Reboot(Outage outage) {
@@ -194,13 +195,15 @@ void MemoryFileSystem::Put(const std::string& path, std::string_view content) {
 
 Result<MemoryFileSystem::Node> MemoryFileSystem::Resolve(
     const std::string& path) const {
-  if (faulted_ && halts_)
+  if (faulted_ && halts_) {
     return Fail(ErrorCode::kUnavailable, "injected I/O error");
+  }
   if (path == "/") return root_;
   ASSIGN_OR_RETURN(const Node parent, Resolve(ParentOf(path)));
   const auto found = parent->live.names.find(NameOf(path));
-  if (found == parent->live.names.end())
+  if (found == parent->live.names.end()) {
     return Fail(ErrorCode::kNotFound, "{} is missing", path);
+  }
   return found->second;
 }
 
@@ -236,8 +239,9 @@ Result<std::vector<DirectoryEntry>> MemoryFileSystem::List(
   ASSIGN_OR_RETURN(const Node directory, Resolve(path));
   std::vector<DirectoryEntry> entries;
   entries.reserve(directory->live.names.size());
-  for (const auto& [name, node] : directory->live.names)
+  for (const auto& [name, node] : directory->live.names) {
     entries.emplace_back(name, node->kind);
+  }
   return entries;
 }
 

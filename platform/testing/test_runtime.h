@@ -33,13 +33,15 @@ struct TestRuntime {
     std::vector<std::optional<T>> slots(tasks.size());
     std::vector<Task<>> storing;
     storing.reserve(tasks.size());
-    for (size_t i = 0; i < tasks.size(); ++i)
+    for (size_t i = 0; i < tasks.size(); ++i) {
       storing.push_back(StoreResult(std::move(tasks[i]), slots[i]));
+    }
     loop.Run(AwaitAll(std::move(storing)));
     std::vector<T> results;
     results.reserve(slots.size());
-    for (std::optional<T>& slot : slots)
+    for (std::optional<T>& slot : slots) {
       results.push_back(std::move(slot).value());
+    }
     return results;
   }
 };

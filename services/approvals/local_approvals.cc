@@ -28,8 +28,9 @@ LocalApprovals::LocalApprovals(const Clock& clock, ApprovalsConfig config,
 
 Task<Result<ApprovalSettings>> LocalApprovals::GetSettings() {
   ApprovalSettings settings{.rules = config_.rules, .store_id = spent_->id()};
-  for (const PublicKey& key : keys_.keys())
+  for (const PublicKey& key : keys_.keys()) {
     settings.approver_keyids.push_back(key.keyid());
+  }
   co_return settings;
 }
 
@@ -64,8 +65,9 @@ Task<Result<std::optional<ApprovalVerdict>>> LocalApprovals::Check(
       });
   if (!verified) verdict.error = verified.error().message;
   // Too few signatures are still evidence of who did sign.
-  if (!approval)
+  if (!approval) {
     approval = SignedApproval::Verify(offer.envelope, keys_, 1, &signatures_);
+  }
   if (approval) verdict.envelope = approval->envelope();
   co_return verdict;
 }

@@ -9,6 +9,7 @@
 #include "core/text/utf8.h"
 #include "platform/rpc/batch_client.h"
 #include "platform/rpc/connection.h"
+#include "platform/rpc/unary_client.h"
 
 namespace custody {
 namespace {
@@ -23,8 +24,9 @@ void WriteCall(const OfferedApproval& offer, v1::ApprovalCall& out) {
   out.set_agent(ToUtf8(offer.call.agent));
   out.set_tool(ToUtf8(offer.call.tool));
   out.set_arguments(json::Compact(offer.call.args));
-  if (!offer.envelope.is_null())
+  if (!offer.envelope.is_null()) {
     out.set_approval(json::Compact(offer.envelope));
+  }
 }
 
 Result<ApprovalRule> ReadRule(const v1::ApprovalRule& in) {
@@ -52,16 +54,18 @@ class RemoteApprovals final : public Approvals {
   RemoteApprovals(EventLoop& loop, Connection connection)
       : connection_(std::move(connection)),
         stub_(connection_.channel()),
+        lookups_(loop, connection_),
         checks_(loop, connection_, std::bind_front(&Stub::BatchCheck, &stub_)),
         consumes_(loop, connection_,
                   std::bind_front(&Stub::BatchConsume, &stub_)) {}
 
   Task<Result<ApprovalSettings>> GetSettings() override {
     v1::GetRulesResponse response;
-    CO_RETURN_IF_ERROR(connection_.Call([&](grpc::ClientContext* context) {
-      context->set_wait_for_ready(true);  // It may be starting beside us.
-      return stub_.GetRules(context, {}, &response);
-    }));
+    CO_RETURN_IF_ERROR(
+        co_await lookups_.Call([&](grpc::ClientContext* context) {
+          context->set_wait_for_ready(true);  // It may be starting beside us.
+          return stub_.GetRules(context, {}, &response);
+        }));
     ApprovalSettings settings{.store_id = response.store_id()};
     settings.approver_keyids.append_range(response.approver_keyids());
     for (const v1::ApprovalRule& rule : response.rules()) {
@@ -88,8 +92,9 @@ class RemoteApprovals final : public Approvals {
     request.set_receipt_id(std::move(receipt_id));
     request.set_store_id(std::move(store_id));
     const auto response = co_await consumes_.Call(std::move(request));
-    if (!response)
+    if (!response) {
       co_return Fail(ErrorCode::kUnavailable, "{}", response.error().message);
+    }
     switch (response->outcome()) {
       case v1::CONSUME_OUTCOME_SPENT:
         co_return Status();
@@ -108,9 +113,10 @@ class RemoteApprovals final : public Approvals {
     request.set_approval_id(std::move(approval_id));
     request.set_store_id(std::move(store_id));
     v1::GetSpendResponse response;
-    CO_RETURN_IF_ERROR(connection_.Call([&](grpc::ClientContext* context) {
-      return stub_.GetSpend(context, request, &response);
-    }));
+    CO_RETURN_IF_ERROR(
+        co_await lookups_.Call([&](grpc::ClientContext* context) {
+          return stub_.GetSpend(context, request, &response);
+        }));
     if (!response.spent()) co_return std::nullopt;
     co_return Spend{
         .receipt_id = response.receipt_id(),
@@ -121,6 +127,7 @@ class RemoteApprovals final : public Approvals {
  private:
   const Connection connection_;
   Stub stub_;
+  UnaryClient lookups_;
   // Apart, so that checks do not wait for the syncs of consumes.
   BatchClient<v1::BatchCheckRequest, v1::BatchCheckResponse> checks_;
   BatchClient<v1::BatchConsumeRequest, v1::BatchConsumeResponse> consumes_;

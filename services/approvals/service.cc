@@ -66,10 +66,12 @@ Task<Status> Handle(LocalApprovals& approvals,
                     v1::GetRulesResponse& response) {
   CO_ASSIGN_OR_RETURN(const ApprovalSettings settings,
                       co_await approvals.GetSettings());
-  for (const ApprovalRule& rule : settings.rules)
+  for (const ApprovalRule& rule : settings.rules) {
     WriteRule(rule, *response.add_rules());
-  for (const std::string& keyid : settings.approver_keyids)
+  }
+  for (const std::string& keyid : settings.approver_keyids) {
     response.add_approver_keyids(keyid);
+  }
   response.set_store_id(settings.store_id);
   co_return Status();
 }
@@ -88,8 +90,9 @@ Task<Status> Handle(LocalApprovals& approvals, const v1::CheckRequest& request,
   WriteRule(verdict->rule, *out.mutable_rule());
   out.set_approved(!verdict->error);
   out.set_error(ToUtf8(verdict->error.value_or("")));
-  if (verdict->envelope)
+  if (verdict->envelope) {
     out.set_envelope(json::Compact(verdict->envelope->ToJson()));
+  }
   co_return Status();
 }
 

@@ -48,8 +48,9 @@ Result<std::unique_ptr<SpentStore>> SpentStore::Open(
         json::Object().Set("format", kFormat).Set("id", RandomUuid());
     const Status created = CreateFile(
         files, path, json::Compact(identity) + "\n", Access::kOwnerOnly);
-    if (!FailedWith(created, ErrorCode::kAlreadyExists))
+    if (!FailedWith(created, ErrorCode::kAlreadyExists)) {
       RETURN_IF_ERROR(created);
+    }
   }
   ASSIGN_OR_RETURN(std::string id, ReadStoreId(files, directory));
   return std::make_unique<SpentStore>(runtime, directory, std::move(id));

@@ -16,9 +16,16 @@ std::string_view PrefixFor(ExecutionStatus status) {
 }  // namespace
 
 Status ToolCall::CheckShape() const {
+  constexpr size_t kMaxNameBytes = 1024;
   if (tool.empty()) return Fail("a call must name its tool");
-  if (args.object() == nullptr)
+  if (tool.size() > kMaxNameBytes ||
+      model.value_or("").size() > kMaxNameBytes) {
+    return Fail("a tool's or model's name may hold at most {} bytes",
+                kMaxNameBytes);
+  }
+  if (args.object() == nullptr) {
     return Fail("a call's arguments must be a JSON object");
+  }
   return {};
 }
 

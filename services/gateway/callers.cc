@@ -85,8 +85,9 @@ Result<VerifiedGrant> Callers::OwnGrant(const Caller& caller,
                                         const Result<json::Value>& envelope) {
   RETURN_IF_ERROR(envelope);
   auto grant = gateway_.VerifyGrant(*envelope);
-  if (!grant)
+  if (!grant) {
     return Fail(ErrorCode::kPermissionDenied, "{}", grant.error().message);
+  }
   if (grant->grant().agent != caller.agent) {
     return Fail(ErrorCode::kPermissionDenied,
                 "the grant is for agent {}, and the caller is {}",

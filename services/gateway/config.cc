@@ -45,8 +45,9 @@ StdioUpstreamOptions ReadUpstream(ConfigSection& section) {
       .command = {.program = section.String("command"),
                   .args = section.OptionalStrings("args"),
                   .directory = section.OptionalPath("cwd")}};
-  if (section.Has("env"))
+  if (section.Has("env")) {
     options.command.environment = section.StringMap("env");
+  }
   options.timeout = ReadTimeout(section, options.timeout);
   return options;
 }
@@ -54,8 +55,9 @@ StdioUpstreamOptions ReadUpstream(ConfigSection& section) {
 std::vector<UpstreamConfig> ReadUpstreams(ConfigSection& root) {
   RequireExactlyOne(root, "upstream", "upstreams");
   std::vector<UpstreamConfig> upstreams;
-  if (root.Has("upstream"))
+  if (root.Has("upstream")) {
     upstreams.emplace_back("upstream", ReadUpstream(root.Section("upstream")));
+  }
   if (!root.Has("upstreams")) return upstreams;
   for (ConfigSection* entry : root.Sections("upstreams")) {
     std::string name = entry->String("name");
@@ -131,8 +133,9 @@ GatewayConfig ReadConfig(ConfigSection& root) {
       .receipts_dir = root.Path("receiptsDir")};
   const std::string mode = root.OptionalString("mode").value_or("enforce");
   config.observe = mode == "observe";
-  if (!config.observe && mode != "enforce")
+  if (!config.observe && mode != "enforce") {
     root.Reject("mode", R"(must be "enforce" or "observe")");
+  }
   config.precommit = root.Raw("precommit").text() == kEveryTool
                          ? std::vector{std::string(kEveryTool)}
                          : root.OptionalStrings("precommit");
@@ -177,8 +180,9 @@ Status GatewayConfig::CheckToolNames(
   };
   for (size_t i = 0; i < facts.size(); ++i) {
     check(Format("facts[{}].tool", i), facts[i].tool);
-    for (const std::string& tool : facts[i].for_tools)
+    for (const std::string& tool : facts[i].for_tools) {
       check(Format("facts[{}].forTools", i), tool);
+    }
   }
   for (const std::string& tool : precommit) {
     if (tool != kEveryTool) check("precommit", tool);
@@ -186,8 +190,9 @@ Status GatewayConfig::CheckToolNames(
   if (const auto* embedded = std::get_if<ApprovalsConfig>(&approvals)) {
     for (size_t i = 0; i < embedded->rules.size(); ++i) {
       const std::string& tool = embedded->rules[i].tool;
-      if (tool != kEveryTool)
+      if (tool != kEveryTool) {
         check(Format("approvals.tools[{}].tool", i), tool);
+      }
     }
   }
   if (problems.empty()) return {};

@@ -40,8 +40,9 @@ Result<json::Value> ValueOf(const json::Value& result) {
     auto reading =
         json::ParseLeniently(item["text"].text(), json::kMaxMessageDepth);
     if (!reading) return item["text"].text();
-    if (reading->ambiguity)
+    if (reading->ambiguity) {
       return Fail("its answer has {}", *reading->ambiguity);
+    }
     return std::move(reading->value);
   }
   return nullptr;
@@ -50,11 +51,13 @@ Result<json::Value> ValueOf(const json::Value& result) {
 Task<Status> Fetch(const ToolCatalog& catalog, json::Object meta, Fact& fact) {
   CO_ASSIGN_OR_RETURN(Upstream* upstream, catalog.Route(fact.tool));
   json::Value params = mcp::CallParams(fact.tool, fact.args, std::move(meta));
-  CO_ASSIGN_OR_RETURN(const json::Value result,
-                      co_await upstream->CallTool(std::move(params)));
+  CO_ASSIGN_OR_RETURN(
+      const json::Value result,
+      co_await upstream->CallTool(std::move(params), Duration::max()));
   CO_ASSIGN_OR_RETURN(fact.value, ValueOf(result));
-  if (result["isError"].boolean() == true)
+  if (result["isError"].boolean() == true) {
     co_return Fail("{}", json::Compact(fact.value));
+  }
   fact.result_digest = Digest(result);
   co_return Status();
 }

@@ -17,28 +17,6 @@
 namespace custody {
 namespace {
 
-// Notes the store's id on first sight, and from then on refuses any other: a
-// new or swapped store has forgotten which approvals were spent.
-Status RememberSpentStore(FileSystem& files, const std::string& path,
-                          const std::string& id) {
-  if (FailedWith(files.Stamp(path), ErrorCode::kNotFound)) {
-    const json::Value note = json::Object().Set("format", 1).Set("id", id);
-    const Status created =
-        CreateFile(files, path, json::Compact(note) + "\n", Access::kOwnerOnly);
-    if (!FailedWith(created, ErrorCode::kAlreadyExists))
-      RETURN_IF_ERROR(created);
-  }
-  ASSIGN_OR_RETURN(const json::Value known, ReadJsonFile(files, path));
-  if (known["id"].text() == id) return {};
-  return Fail(
-      "usedDir is not the store of spent approvals that this gateway used "
-      "before, so a spent "
-      "approval could run again. Restore it. If it is lost, wait until every "
-      "approval issued so "
-      "far has expired (maxLifetimeSeconds), then delete {}",
-      path);
-}
-
 // A shared service may rightly have rules for other gateways' tools, and a key
 // may be missing for a while, so neither stops start-up.
 void WarnOfDoubtfulRules(const ApprovalSettings& settings,
@@ -48,8 +26,9 @@ void WarnOfDoubtfulRules(const ApprovalSettings& settings,
     LOG_IF(WARNING, rule.min_approvers > std::ssize(settings.approver_keyids))
         << "no call to " << tool
         << " can be approved: its rule needs more distinct trustedKeys";
-    if (rule.tool == kEveryTool || std::ranges::contains(offered, rule.tool))
+    if (rule.tool == kEveryTool || std::ranges::contains(offered, rule.tool)) {
       continue;
+    }
     const std::string suggestion = DidYouMean(rule.tool, offered);
     LOG_IF(WARNING, !suggestion.empty())
         << "the approvals service has a rule for " << tool
@@ -62,7 +41,10 @@ void WarnOfDoubtfulRules(const ApprovalSettings& settings,
 Gateway::Gateway(GatewayParts parts)
     : parts_(std::move(parts)),
       receipts_(parts_.runtime.files, parts_.config.receipts_dir),
-      journals_directory_(JoinPath(parts_.config.receipts_dir, "journal")) {
+      journals_directory_(JoinPath(parts_.config.receipts_dir, "journal")),
+      store_names_{.log = parts_.log_name},
+      store_memory_(parts_.runtime.files, journals_directory_,
+                    parts_.log_name) {
   for (size_t i = 0; i < calls_by_status_.size(); ++i) {
     calls_by_status_[i] = &parts_.runtime.metrics.Counter(
         "custody_gateway_calls_total",
@@ -81,7 +63,8 @@ EvidenceStores Gateway::stores() {
   return {.runtime = parts_.runtime,
           .key = parts_.key,
           .log = *parts_.log,
-          .receipts = receipts_};
+          .receipts = receipts_,
+          .names = store_names_};
 }
 
 Task<Status> Gateway::Start() {
@@ -92,6 +75,9 @@ Task<Status> Gateway::Start() {
   CO_RETURN_IF_ERROR(
       CreateDirectories(files, journals_directory_, Access::kOwnerOnly));
   CO_RETURN_IF_ERROR(co_await CheckApprovalSettings());
+  if (LeafArchive* embedded = parts_.log->archive()) {
+    CO_RETURN_IF_ERROR(co_await store_memory_.CheckLog(*embedded));
+  }
   CO_ASSIGN_OR_RETURN(recorder_,
                       co_await Recorder::Open(stores(), journals_directory_));
   co_await RecoverJournals();
@@ -120,33 +106,40 @@ Task<Status> Gateway::CheckApprovalSettings() {
     }
   }
   WarnOfDoubtfulRules(settings, parts_.catalog.names());
-  spent_store_id_ = settings.store_id;
-  co_return RememberSpentStore(parts_.runtime.files,
-                               JoinPath(journals_directory_, "spent-store"),
-                               spent_store_id_);
+  store_names_.spent_store = settings.store_id;
+  co_return store_memory_.CheckSpentStore(settings.store_id);
 }
 
 Task<> Gateway::RecoverJournals() {
   const SpendFinder find_spend =
       [this](std::string id) -> Task<Result<std::optional<Spend>>> {
-    if (parts_.approvals == nullptr)
+    if (parts_.approvals == nullptr) {
       co_return Fail("it needs the approvals that it was written with");
+    }
     co_return co_await parts_.approvals->FindSpend(std::move(id),
-                                                   spent_store_id_);
+                                                   store_names_.spent_store);
   };
   const auto entries = parts_.runtime.files.List(journals_directory_);
   for (const DirectoryEntry& entry :
        entries.value_or(std::vector<DirectoryEntry>())) {
     const std::string directory = JoinPath(journals_directory_, entry.name);
     if (entry.kind != FileKind::kDirectory ||
-        directory == recorder_->journal().directory())
+        directory == recorder_->journal().directory()) {
       continue;
+    }
     const Status recovered =
         co_await RecoverJournal(stores(), directory, find_spend);
     LOG_IF_EVERY_N_SEC(ERROR, !recovered, 60)
         << "the journal " << directory << " is kept for a later recovery: "
         << Printable(recovered.error().message);
   }
+}
+
+Task<> Gateway::NoteLogState() {
+  LeafArchive* embedded = parts_.log->archive();
+  if (embedded == nullptr || !parts_.log->healthy()) co_return;
+  const Status noted = co_await store_memory_.NoteLog(*embedded);
+  LOG_IF(WARNING, !noted) << noted.error().message;
 }
 
 Result<VerifiedGrant> Gateway::VerifyGrant(const json::Value& envelope) {
@@ -176,11 +169,12 @@ Status Gateway::CheckUsable(const VerifiedGrant& grant) const {
 
 Task<Result<CallAnswer>> Gateway::Call(Session& session, ToolCall call) {
   CO_RETURN_IF_ERROR(call.CheckShape());
-  CallPipeline pipeline(parts_, *recorder_, spent_store_id_, session,
+  CallPipeline pipeline(parts_, *recorder_, store_names_.spent_store, session,
                         std::move(call));
   Result<CallAnswer> answer = co_await std::move(pipeline).Run();
-  if (answer)
+  if (answer) {
     calls_by_status_[std::to_underlying(answer->execution.status)]->Increment();
+  }
   co_return answer;
 }
 
@@ -205,6 +199,7 @@ Task<bool> Gateway::Maintain() {
       << "the journal cannot be trimmed: " << maintained.error().message;
   if (++upkeep_rounds_ == kRoundsPerRecovery) {
     upkeep_rounds_ = 0;
+    co_await NoteLogState();
     co_await RecoverJournals();
   }
   co_return recorder_->journal().condition() && parts_.catalog.AllAlive() &&
@@ -213,6 +208,7 @@ Task<bool> Gateway::Maintain() {
 }
 
 Task<> Gateway::Close() {
+  co_await NoteLogState();
   const Status closed = co_await recorder_->Close();
   LOG_IF(WARNING, !closed) << "the journal " << recorder_->journal().directory()
                            << " is kept for the next start: "

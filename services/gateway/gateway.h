@@ -12,6 +12,7 @@
 #include "services/gateway/call.h"
 #include "services/gateway/evidence/receipt_files.h"
 #include "services/gateway/evidence/recorder.h"
+#include "services/gateway/evidence/store_memory.h"
 #include "services/gateway/parts.h"
 #include "services/gateway/session.h"
 
@@ -54,12 +55,14 @@ class Gateway {
   Task<Status> Start();
   Task<Status> CheckApprovalSettings();
   Task<> RecoverJournals();
+  Task<> NoteLogState();
   EvidenceStores stores();
 
   GatewayParts parts_;
   const ReceiptFiles receipts_;
   const std::string journals_directory_;
-  std::string spent_store_id_;
+  StoreNames store_names_;
+  StoreMemory store_memory_;
   std::unique_ptr<Recorder> recorder_;
   SignatureCache grant_signatures_;
   std::array<prometheus::Counter*, 5> calls_by_status_{};

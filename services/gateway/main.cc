@@ -64,9 +64,10 @@ Status ServeTransports(const Options& options, Gateway& gateway) {
     RETURN_IF_ERROR(server.StartMetricsOnly("custody-gateway", options.listen));
   }
   std::optional<StdioServer> stdio;
-  if (grant)
+  if (grant) {
     stdio.emplace(gateway, *std::move(grant), STDIN_FILENO, STDOUT_FILENO,
                   RequestStop);
+  }
   server.ServeUntilStopped(
       [&] { return runtime.loop.Run(gateway.Maintain()); });
   return {};

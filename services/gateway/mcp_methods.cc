@@ -35,8 +35,9 @@ ToolCall ReadCall(json::Reading message) {
   call.args = params.Take("arguments");
   if (call.args.is_null()) call.args = json::Object();
   call.approval = meta.Take(mcp::kApprovalKey);
-  if (const std::string* model = meta[mcp::kModelKey].string())
+  if (const std::string* model = meta[mcp::kModelKey].string()) {
     call.model = *model;
+  }
   return call;
 }
 
@@ -49,8 +50,9 @@ Task<std::optional<std::string>> AnswerMcpMessage(Gateway& gateway,
   const std::string method(request["method"].text());
   const bool is_response =
       method.empty() && (request.Has("result") || request.Has("error"));
-  if (is_response || (!method.empty() && !request.Has("id")))
+  if (is_response || (!method.empty() && !request.Has("id"))) {
     co_return std::nullopt;
+  }
 
   const bool has_id =
       request["id"].string() != nullptr || request["id"].number() != nullptr;
@@ -63,9 +65,10 @@ Task<std::optional<std::string>> AnswerMcpMessage(Gateway& gateway,
   if (method == "tools/call") {
     Result<CallAnswer> answer =
         co_await gateway.Call(session, ReadCall(std::move(message)));
-    if (answer)
+    if (answer) {
       co_return mcp::ResultMessage(std::move(id),
                                    std::move(*answer).ToToolResult());
+    }
     const bool malformed = answer.error().code == ErrorCode::kInvalid;
     co_return mcp::ErrorMessage(
         std::move(id),
@@ -78,10 +81,12 @@ Task<std::optional<std::string>> AnswerMcpMessage(Gateway& gateway,
     co_return mcp::ResultMessage(std::move(id),
                                  json::Object().Set("tools", std::move(tools)));
   }
-  if (method == "initialize")
+  if (method == "initialize") {
     co_return mcp::ResultMessage(std::move(id), Initialize(request["params"]));
-  if (method == "ping")
+  }
+  if (method == "ping") {
     co_return mcp::ResultMessage(std::move(id), json::Object());
+  }
   co_return mcp::ErrorMessage(std::move(id), RpcError::kMethodNotFound,
                               "Method not found");
 }

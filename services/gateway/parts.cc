@@ -1,5 +1,6 @@
 #include "services/gateway/parts.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "core/json/write.h"
@@ -14,7 +15,8 @@
 namespace custody {
 namespace {
 
-Result<std::unique_ptr<Log>> OpenLog(const GatewayParts& parts) {
+// Also names it: a file by its path, and a service by its id and keys.
+Result<std::unique_ptr<Log>> OpenLog(GatewayParts& parts) {
   const Runtime& runtime = parts.runtime;
   if (const auto* remote = std::get_if<RemoteLogConfig>(&parts.config.log)) {
     RemoteLogOptions options{.endpoint = remote->endpoint,
@@ -22,11 +24,16 @@ Result<std::unique_ptr<Log>> OpenLog(const GatewayParts& parts) {
                              .hash_only = remote->hash_only};
     ASSIGN_OR_RETURN(options.keys,
                      LoadPublicKeys<LogKeys>(runtime.files, remote->key_files));
+    parts.log_name = remote->log_id.value_or("");
+    for (const PublicKey& key : options.keys.keys()) {
+      parts.log_name += " " + key.keyid();
+    }
     return ConnectToLog(runtime, std::move(options));
   }
-  ASSIGN_OR_RETURN(
-      auto store,
-      OpenFileStore(runtime.files, std::get<std::string>(parts.config.log)));
+  const auto& path = std::get<std::string>(parts.config.log);
+  std::error_code ignored;
+  parts.log_name = std::filesystem::absolute(path, ignored).lexically_normal();
+  ASSIGN_OR_RETURN(auto store, OpenFileStore(runtime.files, path));
   return std::make_unique<LocalLog>(runtime, std::move(store), parts.key);
 }
 

@@ -25,6 +25,7 @@ struct GatewayParts {
   std::unique_ptr<Revocations> revocations;
   std::unique_ptr<PolicyFile> policy;
   std::unique_ptr<Log> log;
+  std::string log_name;                  // Tells that log from any other.
   std::unique_ptr<Approvals> approvals;  // Null if the config has none.
   ToolCatalog catalog;
 };

@@ -97,8 +97,9 @@ Task<Status> CallPipeline::CheckApproval() {
       record.approver_keyids.push_back(signature.keyid);
     }
     // Start-up refuses this, but the service's keys can change after it.
-    if (!std::ranges::contains(record.approver_keyids, parts_.key.keyid()))
+    if (!std::ranges::contains(record.approver_keyids, parts_.key.keyid())) {
       co_return Status();
+    }
     error = "the gateway's own key cannot approve a call";
     record.approver_keyids.clear();
   }
@@ -150,8 +151,9 @@ Status CallPipeline::RefuseAmbiguity() const {
     return Fail("a number is too large for a double; send it as a string");
   }
   for (const FactRule& rule : parts_.config.facts) {
-    if (rule.AppliesTo(decision_.tool))
+    if (rule.AppliesTo(decision_.tool)) {
       RETURN_IF_ERROR(rule.RefuseCaseVariants(decision_.args));
+    }
   }
   return policy_->RefuseCaseVariants(decision_.tool, decision_.args);
 }
@@ -218,8 +220,9 @@ Task<CallPipeline::Step<>> CallPipeline::ConsumeApproval() {
   CO_RETURN_IF_ERROR(CheckApprovalWindow(Now()));
   const Status consumed = co_await parts_.approvals->Consume(
       Offer(), decision_.receipt_id, spent_store_id_);
-  if (FailedWith(consumed, ErrorCode::kInvalid))
+  if (FailedWith(consumed, ErrorCode::kInvalid)) {
     co_return RejectApproval(consumed.error().message);
+  }
   if (!consumed) {
     record.denial =
         "approval could not be consumed: " + consumed.error().message;
@@ -258,7 +261,12 @@ CallPipeline::Step<> CallPipeline::ReadClockLast() {
 
 Task<Execution> CallPipeline::Forward(Upstream& upstream, json::Value params) {
   recorder_.PrepareToConclude();
-  Result<json::Value> result = co_await upstream.CallTool(std::move(params));
+  // The first instant at which the grant or the approval no longer holds.
+  const Instant end =
+      std::min(grant_.expires_at + Duration(1),
+               approved_ ? approved_->expires_at : Instant::max());
+  Result<json::Value> result =
+      co_await upstream.CallTool(std::move(params), end - latest_);
   if (!result) {
     const bool silent = result.error().code == ErrorCode::kUnavailable;
     co_return Execution{.status = ExecutionStatus::kError,

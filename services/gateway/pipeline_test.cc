@@ -11,6 +11,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): the rig is the fixture.
 class PipelineTest : public testing::Test, public Rig {
  protected:
   void SetUp() override { Must(Start()); }

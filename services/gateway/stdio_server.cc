@@ -65,9 +65,9 @@ Task<> StdioServer::Serve(std::string line, Admission::Ticket /*ticket*/) {
     co_return;
   }
   std::string().swap(line);
-  if (const auto answer =
+  if (auto answer =
           co_await AnswerMcpMessage(gateway_, session_, *std::move(message))) {
-    channel_.Send(*answer);
+    channel_.Send(*std::move(answer));
   }
 }
 

@@ -32,16 +32,18 @@ json::Array ToolCatalog::DefinitionsFor(const Grant& grant) const {
                                           grant.scopes.end());
   json::Array definitions;
   for (const std::string& name : names_) {
-    if (scopes.contains(name))
+    if (scopes.contains(name)) {
       definitions.push_back(tools_.at(name).definition);
+    }
   }
   return definitions;
 }
 
 Result<Upstream*> ToolCatalog::Route(std::string_view tool) const {
   const auto found = tools_.find(tool);
-  if (found == tools_.end())
+  if (found == tools_.end()) {
     return Fail("no upstream offers tool \"{}\"", tool);
+  }
   Upstream* upstream = owners_[found->second.owner].upstream.get();
   RETURN_IF_ERROR(upstream->CheckAlive());
   return upstream;

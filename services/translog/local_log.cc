@@ -36,8 +36,9 @@ Task<Result<LogProof>> LocalLog::Prove(Hash leaf) {
 Task<Result<LogProof>> LocalLog::AppendAndProve(std::vector<Leaf> leaves,
                                                 Hash leaf) {
   size_t bytes = 0;
-  for (const Leaf& each : leaves)
+  for (const Leaf& each : leaves) {
     bytes += each.content ? each.content->size() : 0;
+  }
   LogProof proof;
   Request request{.leaves = std::move(leaves)};
   request.read = [&](Prover& prover) -> Status {
@@ -73,7 +74,7 @@ Task<Status> LocalLog::ScanSince(TreeState since,
       return Fail(ErrorCode::kFailedPrecondition,
                   "the log never had the expected root at size {}", since.size);
     }
-    return store_->Scan(since.size, visit);
+    return visit ? store_->Scan(since.size, visit) : Status();
   });
 }
 
@@ -131,8 +132,9 @@ void LocalLog::RunBatch(std::span<Request* const> batch) {
     const std::string& cause = store_condition_.error().message;
     LOG_IF(ERROR, !failed_.exchange(true))
         << "the log takes no more writes until it is restarted: " << cause;
-    for (Request* request : batch)
+    for (Request* request : batch) {
       request->outcome = Fail(ErrorCode::kUnavailable, "{}", cause);
+    }
     return;
   }
   size_gauge_.Set(static_cast<double>(head.tree.size));

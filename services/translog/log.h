@@ -45,8 +45,8 @@ class LeafArchive {
   // The current, durable tree.
   virtual Task<Result<std::shared_ptr<const SignedHead>>> Head() = 0;
 
-  // Visits every leaf that was added after `since`. Fails with
-  // kFailedPrecondition if this log was never in that state.
+  // Visits every leaf that was added after `since`, unless `visit` is null.
+  // Fails with kFailedPrecondition if this log was never in that state.
   virtual Task<Status> ScanSince(TreeState since,
                                  std::function<void(Leaf)> visit) = 0;
 };

@@ -8,6 +8,7 @@
 #include "core/merkle/tree_head.h"
 #include "platform/rpc/batch_client.h"
 #include "platform/rpc/connection.h"
+#include "platform/rpc/unary_client.h"
 
 namespace custody {
 namespace {
@@ -21,6 +22,7 @@ class RemoteLog final : public Log {
       : connection_(std::move(connection)),
         stub_(connection_.channel()),
         options_(std::move(options)),
+        lookups_(loop, connection_),
         appends_(loop, connection_,
                  std::bind_front(&Stub::BatchAppend, &stub_)) {}
 
@@ -46,9 +48,10 @@ class RemoteLog final : public Log {
     v1::GetInclusionProofRequest request;
     request.set_leaf_hash(leaf.view());
     v1::GetInclusionProofResponse response;
-    CO_RETURN_IF_ERROR(connection_.Call([&](grpc::ClientContext* context) {
-      return stub_.GetInclusionProof(context, request, &response);
-    }));
+    CO_RETURN_IF_ERROR(
+        co_await lookups_.Call([&](grpc::ClientContext* context) {
+          return stub_.GetInclusionProof(context, request, &response);
+        }));
     co_return CheckAnswer(response.inclusion(), leaf);
   }
 
@@ -91,6 +94,7 @@ class RemoteLog final : public Log {
   const Connection connection_;
   Stub stub_;
   const RemoteLogOptions options_;
+  UnaryClient lookups_;
   BatchClient<v1::BatchAppendRequest, v1::BatchAppendResponse> appends_;
   std::mutex mutex_;
   std::string last_head_text_;

@@ -62,8 +62,9 @@ class RocksStore final : public LogStore {
     if (!format) {
       const std::unique_ptr<rocksdb::Iterator> any(db_->NewIterator({}));
       any->SeekToFirst();
-      if (any->Valid())
+      if (any->Valid()) {
         return Fail("{} holds a database that is not a log", directory_);
+      }
       rocksdb::WriteBatch batch;
       batch.Put(kFormatKey, kFormat);
       RETURN_IF_ERROR(Write(batch));

@@ -27,8 +27,9 @@ Task<Status> Handle(const Verifier& verifier, const v1::VerifyRequest& request,
     out.set_ok(check.ok);
     out.set_detail(ToUtf8(check.detail));
   }
-  if (!report.statement.is_null())
+  if (!report.statement.is_null()) {
     response.set_statement(json::Compact(report.statement));
+  }
   co_return Status();
 }
 

@@ -102,8 +102,9 @@ TEST_P(ApprovalsContractTest, ConsumeChecksEverythingAgain) {
 TEST_P(ApprovalsContractTest, OneOfManyRacersSpendsItWhateverTheCaseOfItsId) {
   std::vector<Task<Status>> racers;
   racers.reserve(50);
-  for (int i = 0; i < 50; ++i)
+  for (int i = 0; i < 50; ++i) {
     racers.push_back(approvals().Consume(Offer(), std::to_string(i), ""));
+  }
   EXPECT_EQ(std::ranges::count_if(test_.RunAll(std::move(racers)),
                                   &Status::has_value),
             1);

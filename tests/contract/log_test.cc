@@ -94,8 +94,9 @@ TEST_P(LogContractTest, ARetryAddsNothingButEqualSpentLeavesAreNotMerged) {
   std::vector<Task<Result<LogProof>>> twice;
   twice.push_back(log().Append(group));
   twice.push_back(log().Append(group));
-  for (const auto& proof : test_.RunAll(std::move(twice)))
+  for (const auto& proof : test_.RunAll(std::move(twice))) {
     EXPECT_EQ(Must(proof).inclusion.leaf_index, 1);
+  }
   EXPECT_EQ(
       Append({Leaf::Of("spent"), Leaf::Of("another")}).inclusion.leaf_index, 3);
   Reopen();

@@ -8,8 +8,9 @@ void Drafts::Prepare() {
   // Enough for this call's receipt and the next one's authorization.
   constexpr size_t kFewestSpares = 2;
   const std::scoped_lock lock(mutex_);
-  if (spares_.size() >= kFewestSpares || std::exchange(preparing_, true))
+  if (spares_.size() >= kFewestSpares || std::exchange(preparing_, true)) {
     return;
+  }
   loop_.Defer([self = shared_from_this()] { self->MakeSpares(); });
 }
 

@@ -37,18 +37,20 @@ Result<bool> Journal::TryLock() {
 
 Result<std::unique_ptr<Journal>> Journal::Create(
     Runtime runtime, const std::string& parent, std::string keyid,
-    std::optional<TreeState> log_state) {
+    StoreNames stores, std::optional<TreeState> log_state) {
   std::unique_ptr<Journal> journal(
       new Journal(runtime, JoinPath(parent, RandomUuid())));
   journal->header_ = {.keyid = std::move(keyid),
+                      .stores = std::move(stores),
                       .id_secret = ToHex(RandomBytes(16)),
                       .log_state = log_state};
   RETURN_IF_ERROR(CreateDirectories(runtime.files, journal->directory_,
                                     Access::kOwnerOnly));
   // Nobody competes: Adopt leaves a directory alone until it has a segment.
   ASSIGN_OR_RETURN(const bool locked, journal->TryLock());
-  if (!locked)
+  if (!locked) {
     return Fail("{} is locked by another process", journal->directory_);
+  }
   RETURN_IF_ERROR(journal->AddSegment(journal->header_));
   return journal;
 }
@@ -167,8 +169,9 @@ void Journal::SyncBatch(std::span<SyncRequest* const> batch) {
   Status outcome = condition_;
   lock.unlock();
   for (const SyncRequest* request : batch) {
-    if (outcome && request->next_segment)
+    if (outcome && request->next_segment) {
       outcome = AddSegment(*request->next_segment);
+    }
   }
   if (outcome) outcome = file->Sync();
   lock.lock();

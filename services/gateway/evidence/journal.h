@@ -33,7 +33,7 @@ class Journal {
   // present state, where recovery will start reading; absent for a remote log.
   static Result<std::unique_ptr<Journal>> Create(
       Runtime runtime, const std::string& parent, std::string keyid,
-      std::optional<TreeState> log_state);
+      StoreNames stores, std::optional<TreeState> log_state);
 
   // Takes over the journal of a process that has ended, and visits its records.
   // Returns null if it is in use, gone, or belongs to a key other than `keyid`.
@@ -42,6 +42,7 @@ class Journal {
       const std::function<Status(json::Value)>& visit);
 
   const std::string& directory() const { return directory_; }
+  const StoreNames& stores() const { return header_.stores; }
   // As given for the oldest segment when this was created or adopted.
   const std::optional<TreeState>& log_start() const {
     return header_.log_state;

@@ -43,9 +43,10 @@ std::optional<std::string> SpentLeafOf(const Conclusion& conclusion) {
 Task<Result<std::unique_ptr<Recorder>>> Recorder::Open(
     EvidenceStores stores, std::string journals_directory) {
   CO_ASSIGN_OR_RETURN(const auto log_state, co_await EmbeddedState(stores.log));
-  CO_ASSIGN_OR_RETURN(auto journal,
-                      Journal::Create(stores.runtime, journals_directory,
-                                      stores.key.keyid(), log_state));
+  CO_ASSIGN_OR_RETURN(
+      auto journal,
+      Journal::Create(stores.runtime, journals_directory, stores.key.keyid(),
+                      stores.names, log_state));
   co_return std::make_unique<Recorder>(stores, std::move(journal));
 }
 
@@ -77,8 +78,9 @@ Result<Recorder::OpenCall> Recorder::Begin() {
 
 Task<Result<json::Value>> Recorder::Authorize(const json::Value& predicate) {
   // Recovery reads an embedded log, where the leaf itself serves as the intent.
-  if (stores_.log.archive() == nullptr)
+  if (stores_.log.archive() == nullptr) {
     CO_RETURN_IF_ERROR(co_await journal_->Sync());
+  }
   json::Value envelope =
       SignStatement(kAuthorizationType, predicate, stores_.key);
   std::vector<Leaf> leaves;
@@ -172,8 +174,9 @@ Task<> Recorder::FlushOutbox() {
 
 // A second sync could succeed without writing what the first one lost.
 Status Recorder::SyncReceiptFiles() {
-  if (receipts_sync_failed_)
+  if (receipts_sync_failed_) {
     return Fail("an earlier sync of the receipts failed");
+  }
   Status synced = stores_.receipts.SyncAll();
   if (!synced) receipts_sync_failed_ = true;
   return synced;

@@ -27,6 +27,7 @@ struct EvidenceStores {
   const Signer& key;
   Log& log;
   const ReceiptFiles& receipts;
+  const StoreNames& names;
 };
 
 enum class Filing : bool {

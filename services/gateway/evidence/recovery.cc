@@ -47,8 +47,9 @@ void AddLeaf(const Leaf& leaf, const Journal& journal, const PublicKey& key,
   const auto signer = [&](const Envelope& decoded) {
     return FirstSigner(decoded, ours);
   };
-  if (!journal.Issued(id) || !Envelope::FromJson(envelope).and_then(signer))
+  if (!journal.Issued(id) || !Envelope::FromJson(envelope).and_then(signer)) {
     return;
+  }
 
   Trace& trace = traces[id];
   if (statement["predicateType"].text() == kReceiptType) {
@@ -104,8 +105,9 @@ class Recovery {
       CO_RETURN_IF_ERROR(recorder_.WriteBundle(
           receipt.id, BundleKind::kAuthorization, authorization));
     }
-    if (HasFile(receipt.id, BundleKind::kReceipt, receipt.envelope))
+    if (HasFile(receipt.id, BundleKind::kReceipt, receipt.envelope)) {
       co_return Status();
+    }
     co_return co_await recorder_.Publish(receipt);
   }
 
@@ -126,7 +128,10 @@ class Recovery {
                           co_await FindAuthorization(id, intent.predicate));
       const bool observing =
           intent.predicate["policy"]["enforced"].boolean() == false;
-      may_have_gone_out = conclusion.authorization || observing;
+      may_have_gone_out =
+          conclusion.authorization || observing ||
+          recorder_.journal().stores().log != stores_.names.log ||
+          stores_.receipts.Read(id, BundleKind::kAuthorization);
     }
     if (intent.predicate.Has("approval")) {
       CO_ASSIGN_OR_RETURN(conclusion.approval,
@@ -161,11 +166,16 @@ class Recovery {
     co_return bundle;
   }
 
-  // The call's approval record, marked consumed only if this call spent it.
+  // The call's approval record, marked consumed unless the store that the call
+  // used shows that it spent nothing.
   Task<Result<ApprovalRecord>> ApprovalAsSpent(std::string_view id,
                                                const json::Value& predicate) {
     CO_ASSIGN_OR_RETURN(ApprovalRecord record,
                         ApprovalRecord::FromJson(predicate["approval"]));
+    if (recorder_.journal().stores().spent_store != stores_.names.spent_store) {
+      record.consumed_at = record.checked_at;
+      co_return record;
+    }
     CO_ASSIGN_OR_RETURN(
         const ApprovalStatement statement,
         ApprovalStatement::FromEnvelope(record.envelope.value_or(Envelope())));

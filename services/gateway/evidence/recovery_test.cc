@@ -78,8 +78,9 @@ class FaultSweepTest : public testing::TestWithParam<Scenario> {
     for (const std::string& id : rig.forwarded) {
       // Only power loss can take a plain call's intent.
       if (Tool() == "get" && TheOutage() != Outage::kCrash &&
-          !statuses.contains(id))
+          !statuses.contains(id)) {
         continue;
+      }
       EXPECT_THAT(statuses[id], testing::AnyOf("executed", "error"));
     }
     if (!NeedsApproval()) return;
@@ -175,6 +176,49 @@ TEST(RecoveryTest, SaysWhetherTheCallCanHaveGoneOut) {
   }
 }
 
+TEST(RecoveryTest, AnotherStoreCannotShowThatACallStayedIn) {
+  for (const std::string tool : {"ship", "pay"}) {
+    Rig rig;
+    Must(rig.Start());
+    rig.during_upstream_call = [&](std::string_view called) {
+      if (called == tool) rig.test.files.HaltAfter(0);
+    };
+    std::ignore = rig.Call(rig.Approved(tool));
+    rig.Kill();
+    rig.test.files.Reboot(Outage::kCrash);
+    const std::string id = rig.forwarded.at(0);
+    std::ignore =
+        rig.test.files.Remove(Format("/receipts/{}.authorization.json", id));
+    Must(rig.test.files.Remove("/receipts/journal/spent-store"));
+    rig.config.Set("logFile", "other.jsonl")
+        .Find("approvals")
+        ->object()
+        ->Set("usedDir", "other");
+    Must(rig.Start());
+    const json::Value bundle =
+        Must(ReadJsonFile(rig.test.files, Format("/receipts/{}.json", id)));
+    EXPECT_EQ(
+        PeekStatement(bundle["envelope"])["predicate"]["execution"]["status"]
+            .text(),
+        "error");
+  }
+}
+
+TEST(RecoveryTest, RefusesToStartOnALogThatLostSignedLeaves) {
+  Rig rig;
+  Must(rig.Start());
+  Must(rig.Call(rig.Approved("get")));
+  rig.test.loop.Run(rig.gateway->Close());
+  rig.Kill();
+  const std::string whole = Must(ReadFile(rig.test.files, "/log.jsonl"));
+  for (const size_t size : {size_t{0}, whole.size() - 1}) {
+    rig.test.files.Put("/log.jsonl", whole.substr(0, size));
+    EXPECT_THAT(rig.Start(), FailsWith("would sign a second history"));
+  }
+  rig.test.files.Put("/log.jsonl", whole);
+  EXPECT_THAT(rig.Start(), IsOk());
+}
+
 TEST(RecoveryTest, LeavesTheCallsOfALiveGatewayAlone) {
   Rig rig;
   Must(rig.Start());
@@ -186,8 +230,9 @@ TEST(RecoveryTest, LeavesTheCallsOfALiveGatewayAlone) {
   Must(rig.Start());
   EXPECT_EQ(ReceiptCounts(rig.Leaves())[rig.forwarded.at(0)], 0);
   stuck.reset();
-  for (int second = 0; second < 5; ++second)
+  for (int second = 0; second < 5; ++second) {
     rig.test.loop.Run(rig.gateway->Maintain());
+  }
   EXPECT_EQ(ReceiptCounts(rig.Leaves())[rig.forwarded.at(0)], 1);
 }
 
@@ -206,8 +251,9 @@ TEST(OutboxTest, HoldsReceiptsThroughCheckpointsAndPowerLoss) {
   Must(rig.Start());
   EXPECT_THAT(rig.Leaves(), SizeIs(0));
   rig.remote_log_down = false;
-  for (int second = 0; second < 5; ++second)
+  for (int second = 0; second < 5; ++second) {
     rig.test.loop.Run(rig.gateway->Maintain());
+  }
   EXPECT_EQ(
       rig.VerifiedReceipt(answer.receipt_id)["execution"]["status"].text(),
       "executed");
@@ -224,8 +270,9 @@ TEST(JournalTest, StaysSmallAndIsGoneAfterACleanStop) {
     EXPECT_EQ(SegmentCount(rig), 1);
   }
   rig.test.loop.Run(rig.gateway->Close());
-  EXPECT_THAT(Must(rig.test.files.List("/receipts/journal")),
-              SizeIs(1));  // The store's id.
+  EXPECT_THAT(
+      Must(rig.test.files.List("/receipts/journal")),
+      testing::Each(testing::Field(&DirectoryEntry::kind, FileKind::kRegular)));
 }
 
 }  // namespace

@@ -30,10 +30,11 @@ Result<SegmentHeader> ReadHeader(const json::Value& record) {
   }
   SegmentHeader header{.keyid = std::string(record["keyid"].text()),
                        .id_secret = std::string(record["idSecret"].text())};
-  const auto size = record["log"]["treeSize"].safe_integer();
-  const auto root = Hash::FromHex(record["log"]["rootHash"].text());
-  if (size && root)
-    header.log_state = {.size = static_cast<uint64_t>(*size), .root = *root};
+  header.stores = {.log = std::string(record["logName"].text()),
+                   .spent_store = std::string(record["spentStore"].text())};
+  if (record.Has("log")) {
+    ASSIGN_OR_RETURN(header.log_state, TreeState::FromJson(record["log"]));
+  }
   return header;
 }
 
@@ -70,12 +71,10 @@ Result<std::unique_ptr<File>> CreateSegment(FileSystem& files,
   json::Object record = json::Object()
                             .Set("format", kFormat)
                             .Set("keyid", header.keyid)
-                            .Set("idSecret", header.id_secret);
-  if (header.log_state) {
-    record.Set("log", json::Object()
-                          .Set("treeSize", header.log_state->size)
-                          .Set("rootHash", header.log_state->root.Hex()));
-  }
+                            .Set("idSecret", header.id_secret)
+                            .Set("logName", header.stores.log)
+                            .Set("spentStore", header.stores.spent_store);
+  if (header.log_state) record.Set("log", header.log_state->ToJson());
   ASSIGN_OR_RETURN(auto file,
                    files.Open(SegmentPath(directory, number),
                               OpenMode::kCreateNew, Access::kOwnerOnly));

@@ -19,8 +19,16 @@
 
 namespace custody {
 
+// Which stores a gateway uses. Only in those does finding nothing prove that a
+// call never got that far.
+struct StoreNames {
+  std::string log;
+  std::string spent_store;
+};
+
 struct SegmentHeader {
   std::string keyid;
+  StoreNames stores;
   std::string id_secret;
   std::optional<TreeState> log_state;
 };

@@ -37,8 +37,9 @@ void PendingRequests::Resolve(int64_t id, Result<json::Value> answer) {
 void PendingRequests::Close(std::string_view why) {
   const std::scoped_lock lock(mutex_);
   open_ = Fail(ErrorCode::kUnavailable, "{}", why);
-  while (!waiters_.empty())
+  while (!waiters_.empty()) {
     Finish(waiters_.begin(), std::unexpected(open_.error()));
+  }
 }
 
 Status PendingRequests::CheckOpen() const {

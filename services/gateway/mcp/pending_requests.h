@@ -23,6 +23,8 @@ class PendingRequests : public std::enable_shared_from_this<PendingRequests> {
   PendingRequests(EventLoop& loop, Duration timeout)
       : loop_(loop), timeout_(timeout) {}
 
+  Duration timeout() const { return timeout_; }
+
   // Calls `send` with a fresh id above zero, and waits for that id to be
   // resolved, for the timeout, or for Close.
   Task<Result<json::Value>> Await(std::move_only_function<void(int64_t)> send);

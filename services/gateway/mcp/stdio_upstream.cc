@@ -22,8 +22,9 @@ Result<json::Value> ResultOf(json::Value response) {
     return Fail("MCP error {}: {}", json::Compact(error["code"]),
                 error["message"].text());
   }
-  if (response["result"].object() == nullptr)
+  if (response["result"].object() == nullptr) {
     return Fail("the answer holds no result");
+  }
   return response.Take("result");
 }
 
@@ -55,8 +56,7 @@ class StdioUpstream final : public Upstream {
                      json::Compact(result["protocolVersion"]),
                      Join(mcp::kProtocolVersions, ", "));
     }
-    channel_.SendNow(
-        R"({"jsonrpc":"2.0","method":"notifications/initialized"})");
+    channel_.Send(R"({"jsonrpc":"2.0","method":"notifications/initialized"})");
     co_return Status();
   }
 
@@ -68,8 +68,9 @@ class StdioUpstream final : public Upstream {
       CO_ASSIGN_OR_RETURN(const json::Value page,
                           co_await Request("tools/list", params));
       for (const json::Value& tool : page["tools"].items()) {
-        if (tool["name"].text().empty())
+        if (tool["name"].text().empty()) {
           co_return Fail("it lists a tool with no name");
+        }
         tools.push_back(tool);
       }
       if (page["nextCursor"].text().empty()) co_return tools;
@@ -80,21 +81,26 @@ class StdioUpstream final : public Upstream {
 
   Status CheckAlive() const override { return pending_->CheckOpen(); }
 
-  Task<Result<json::Value>> CallTool(json::Value params) override {
-    return Request("tools/call", std::move(params));
+  Task<Result<json::Value>> CallTool(json::Value params,
+                                     Duration valid_for) override {
+    return Request("tools/call", std::move(params), valid_for);
   }
 
  private:
-  Task<Result<json::Value>> Request(std::string_view method,
-                                    json::Value params) {
-    return pending_->Await([this, method,
-                            params = std::move(params)](int64_t id) mutable {
-      channel_.SendNow(json::Compact(json::Object()
-                                         .Set("jsonrpc", "2.0")
-                                         .Set("id", id)
-                                         .Set("method", method)
-                                         .Set("params", std::move(params))));
-    });
+  Task<Result<json::Value>> Request(std::string_view method, json::Value params,
+                                    Duration valid_for = Duration::max()) {
+    json::Object request = json::Object()
+                               .Set("jsonrpc", "2.0")
+                               .Set("id", nullptr)
+                               .Set("method", method)
+                               .Set("params", std::move(params));
+    // Whoever was told that it timed out must not see it start afterwards.
+    const Duration limit = std::min(valid_for, pending_->timeout());
+    return pending_->Await(
+        [this, limit, request = std::move(request)](int64_t id) mutable {
+          channel_.SendWithin(json::Compact(std::move(request).Set("id", id)),
+                              limit);
+        });
   }
 
   void OnLine(std::string_view line) {
@@ -149,8 +155,9 @@ class StdioUpstream final : public Upstream {
 Result<std::unique_ptr<Upstream>> StartStdioUpstream(
     EventLoop& loop, StdioUpstreamOptions options) {
   for (const char* name : kInheritedVariables) {
-    if (const char* value = std::getenv(name))
+    if (const char* value = std::getenv(name)) {
       options.command.environment.emplace(name, value);
+    }
   }
   ASSIGN_OR_RETURN(auto child, ChildProcess::Start(loop, options.command));
   auto upstream =

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/instant.h"
 #include "core/base/result.h"
 #include "core/json/value.h"
 #include "platform/async/task.h"
@@ -21,9 +22,11 @@ class Upstream {
   // Fails once a call could no longer reach it.
   virtual Status CheckAlive() const = 0;
 
-  // Sends `tools/call` without waiting for anything first, and never again.
+  // Sends `tools/call` without waiting for anything first, and never again. If
+  // the upstream will not take it within `valid_for`, it is never delivered.
   // Returns the result, an object. After an error the tool may have acted.
-  virtual Task<Result<json::Value>> CallTool(json::Value params) = 0;
+  virtual Task<Result<json::Value>> CallTool(json::Value params,
+                                             Duration valid_for) = 0;
 };
 
 }  // namespace custody

@@ -26,6 +26,7 @@ void CedarContext::Add(std::string_view name, const json::Value& value) {
 void CedarContext::AddMember(size_t parent, std::string_view key,
                              const json::Value& value,
                              const ReadPlace& parent_reads) {
+  if (value.is_null()) return;
   if (parent_reads.whole) {
     AddValue(parent, key, value, parent_reads);
   } else if (const auto read = parent_reads.members.find(key);
@@ -36,7 +37,6 @@ void CedarContext::AddMember(size_t parent, std::string_view key,
 
 void CedarContext::AddValue(size_t parent, std::string_view key,
                             const json::Value& value, const ReadPlace& reads) {
-  if (value.is_null()) return;
   CedarNode node{.kind = CedarKind::kBool};
   if (!reads.whole && reads.members.empty()) {
     // The policies ask only whether it is there.
@@ -52,8 +52,11 @@ void CedarContext::AddValue(size_t parent, std::string_view key,
     node = IsUtf8(*text)
                ? CedarNode{.kind = CedarKind::kString, .text = ToCedar(*text)}
                : kOpaque;
+  } else if (const auto boolean = value.boolean()) {
+    node.number = *boolean ? 1 : 0;
   } else {
-    node.number = value.boolean() == true ? 1 : 0;
+    // Left out of a list, a null would slip past an allow-list of its items.
+    node = kOpaque;
   }
   node.key = ToCedar(key);
   ++nodes_[parent].number;
@@ -65,8 +68,9 @@ void CedarContext::AddValue(size_t parent, std::string_view key,
       AddMember(self, member.key, member.value, reads);
     }
   } else if (node.kind == CedarKind::kSet && reads.whole) {
-    for (const json::Value& item : value.items())
+    for (const json::Value& item : value.items()) {
       AddValue(self, "", item, reads);
+    }
   }
 }
 

@@ -17,9 +17,9 @@ inline CedarText ToCedar(std::string_view text) {
   return {text.data(), text.size()};
 }
 
-// Builds a Cedar context from JSON. Null is absent, a fraction is a decimal
-// where that is exact, and what Cedar cannot hold is opaque. No JSON turns into
-// an entity or any other extension value.
+// Builds a Cedar context from JSON. A null member is absent, a fraction is a
+// decimal where that is exact, and what Cedar cannot hold is opaque. No JSON
+// turns into an entity or any other extension value.
 class CedarContext {
  public:
   // Both `reads` and the values that are added must outlive this.

@@ -8,6 +8,7 @@
 #include "core/json/key_case.h"
 #include "core/json/parse.h"
 #include "platform/files/files.h"
+#include "services/gateway/policy/complexity.h"
 #include "services/gateway/policy/context.h"
 
 namespace custody {
@@ -31,8 +32,9 @@ struct Notes {
 
 Status RefuseVariants(const json::Value& value, const ReadPlace& reads) {
   if (reads.members.empty()) return {};
-  for (const json::Value& item : value.items())
+  for (const json::Value& item : value.items()) {
     RETURN_IF_ERROR(RefuseVariants(item, reads));
+  }
   for (const auto& [key, place] : reads.members) {
     RETURN_IF_ERROR(json::RefuseCaseVariantOf(key, value.members()));
     RETURN_IF_ERROR(RefuseVariants(value[key], place));
@@ -49,6 +51,7 @@ bool InFileOrder(const std::string& a, const std::string& b) {
 
 Result<std::shared_ptr<const Policy>> Policy::Parse(std::string_view content) {
   ASSIGN_OR_RETURN(const std::string_view text, AsUtf8Text(content));
+  RETURN_IF_ERROR(CheckComplexity(text));
   Notes notes;
   Parsed parsed(CedarParse(ToCedar(text), notes.sink()), CedarFree);
   if (parsed == nullptr) return Fail("{}", Join(notes.errors, "; "));

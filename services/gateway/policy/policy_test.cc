@@ -22,8 +22,9 @@ PolicyDecision Decide(const Policy& policy, std::string_view args,
 std::string Outcome(std::string_view condition, std::string_view args,
                     std::string_view facts = "{}") {
   const PolicyDecision decision = Decide(*PermitWhen(condition), args, facts);
-  if (!decision.errors.empty())
+  if (!decision.errors.empty()) {
     return decision.allow ? "allow despite errors" : "error";
+  }
   return decision.allow ? "allow" : "deny";
 }
 
@@ -63,14 +64,14 @@ TEST(PolicyTest, NumbersKeepTheirExactValue) {
 
 TEST(PolicyTest, NullIsAbsent) {
   EXPECT_EQ(Outcome("!(context.args has a) && context.facts.f == {b: [1]}",
-                    R"({"a":null})", R"({"f":{"a":null,"b":[null,1]}})"),
+                    R"({"a":null})", R"({"f":{"a":null,"b":[1]}})"),
             "allow");
 }
 
 TEST(PolicyTest, AValueThatCedarCannotHoldFailsWhateverUsesIt) {
   for (const char* args :
        {R"({"v":1e30})", R"({"v":0.00001})", R"({"v":"\ud83d"})",
-        R"({"v":[1e30]})", R"({"v":{"\ud83d":1}})"}) {
+        R"({"v":[1e30]})", R"({"v":[null]})", R"({"v":{"\ud83d":1}})"}) {
     EXPECT_EQ(Outcome("context.args.v != 5", args), "error") << args;
     EXPECT_EQ(Outcome("context.args != {}", args), "error") << args;
     EXPECT_EQ(Outcome("context.args has v", args), "allow") << args;
@@ -141,6 +142,30 @@ TEST(PolicyTest, GuardsTheCaseOfKeysWhereAPolicyForTheToolReadsThem) {
   EXPECT_THAT(check("other", R"({"Amount":9})"), IsOk());
 }
 
+TEST(PolicyTest, NoAliasOrNulHidesAKeyFromTheCaseGuard) {
+  const auto policy = PermitWhen("!({a: {b: context.args}}.a.b has force)");
+  EXPECT_THAT(policy->RefuseCaseVariants("pay", Json(R"({"Force":1})")),
+              FailsWith("\"force\""));
+  EXPECT_THAT(policy->RefuseCaseVariants("pay", Json(R"({"force\u0000x":1})")),
+              FailsWith("\"force\""));
+}
+
+TEST(PolicyTest, RefusesRatherThanOverflowsTheStack) {
+  for (const std::string_view link :
+       {"1+", "(", "true||", "if true then true else ", "[",
+        "context has a&&"}) {
+    for (const int count : {3000, 4990, 9990, 200'000}) {
+      std::string text = "permit (principal, action, resource) when { ";
+      for (int i = 0; i < count; ++i) text += link;
+      EXPECT_FALSE(Policy::Parse(text + "true };").has_value())
+          << link << count;
+    }
+  }
+  EXPECT_EQ(
+      Outcome(Format("\"{0}\" != \"\" // {0}\n", std::string(100, '(')), "{}"),
+      "allow");
+}
+
 TEST(PolicyTest, NamesThePlaceOfASyntaxError) {
   EXPECT_THAT(Policy::Parse("// ok\npermit (principal, action resource);"),
               FailsWith("2:27: "));
@@ -159,8 +184,9 @@ TEST(PolicyTest, ReadsAFileFromWindowsAndDigestsItAsItIs) {
 
 TEST(PolicyTest, TakesALongChainOfAlternatives) {
   std::string condition = "false";
-  for (int i = 0; i < 300; ++i)
+  for (int i = 0; i < 300; ++i) {
     condition += Format(" || context.args.n == {}", i);
+  }
   EXPECT_EQ(Outcome(condition, R"({"n":299})"), "allow");
 }
 

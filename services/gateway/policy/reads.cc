@@ -13,8 +13,18 @@ void AddLiteralKeys(const json::Value& expression, ReadPlace& place) {
   for (const auto& [key, member] : expression["Record"].members()) {
     AddLiteralKeys(member, place.members[key]);
   }
-  for (const json::Value& item : expression["Set"].items())
+  for (const json::Value& item : expression["Set"].items()) {
     AddLiteralKeys(item, place);
+  }
+}
+
+// Sees through a member of a record literal, as in `{ a: context.args }.a`.
+const json::Value& Unaliased(const json::Value& expression) {
+  const json::Value& access = expression["."];
+  if (access.is_null()) return expression;
+  const json::Value& member =
+      Unaliased(access["left"])["Record"][access["attr"].text()];
+  return member.is_null() ? expression : Unaliased(member);
 }
 
 class Analysis {
@@ -22,15 +32,20 @@ class Analysis {
   explicit Analysis(ReadPlace& context) : context_(context) {}
 
   void AddPolicy(const json::Value& policy) {
-    for (const json::Value& condition : policy["conditions"].items())
+    for (const json::Value& condition : policy["conditions"].items()) {
       Use(condition["body"]);
+    }
   }
 
  private:
   // Returns the places that `expression` may evaluate to.
   Places Locate(const json::Value& expression) {
     if (expression["Var"].text() == "context") return {&context_};
-    if (expression.Has(".")) return Attribute(expression["."]);
+    if (expression.Has(".")) {
+      Places places = Attribute(expression["."]);
+      const json::Value& aliased = Unaliased(expression);
+      return &aliased == &expression ? places : Mentioned(aliased);
+    }
     if (expression.Has("has")) {
       Attribute(expression["has"]);
       return {};
@@ -43,9 +58,15 @@ class Analysis {
       return either;
     }
     // Any other operator, known to us or not, uses its operands whole.
-    for (const json::Member& form : expression.members())
+    for (const json::Member& form : expression.members()) {
       UseOperands(form.value);
+    }
     return {};
+  }
+
+  // The places of an expression that has been located before.
+  const Places& Mentioned(const json::Value& expression) {
+    return used_[&expression];
   }
 
   Places Attribute(const json::Value& access) {
@@ -62,7 +83,7 @@ class Analysis {
   Places Use(const json::Value& expression) {
     Places places = Locate(expression);
     for (ReadPlace* place : places) place->whole = true;
-    return places;
+    return used_[&expression] = std::move(places);
   }
 
   void UseOperands(const json::Value& operands) {
@@ -75,6 +96,7 @@ class Analysis {
   }
 
   ReadPlace& context_;
+  std::map<const json::Value*, Places> used_;
 };
 
 // The tools that a policy's scope limits it to, or none if it has no limit.

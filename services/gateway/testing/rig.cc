@@ -24,11 +24,13 @@ class CountingUpstream final : public Upstream {
 
   Status CheckAlive() const override { return {}; }
 
-  Task<Result<json::Value>> CallTool(json::Value params) override {
+  Task<Result<json::Value>> CallTool(json::Value params,
+                                     Duration /*valid_for*/) override {
     const std::string_view tool = params["name"].text();
-    if (tool != "lookup")
+    if (tool != "lookup") {
       rig_.forwarded.emplace_back(
           params["_meta"]["agent-custody/receipt"].text());
+    }
     if (rig_.during_upstream_call) rig_.during_upstream_call(tool);
     co_return Json(R"({"content":[{"type":"text","text":"{}"}]})");
   }
@@ -114,8 +116,9 @@ Status Rig::Start() {
                    GatewayConfig::Load(test.files, "/gateway.json"));
   ASSIGN_OR_RETURN(GatewayParts parts,
                    LoadParts(test.get(), std::move(loaded)));
-  if (remote_log_ != nullptr)
+  if (remote_log_ != nullptr) {
     parts.log = std::make_unique<DistantLog>(*remote_log_, remote_log_down);
+  }
   parts.approvals =
       std::make_unique<WatchedApprovals>(std::move(parts.approvals), *this);
   Must(test.loop.Run(parts.catalog.Add(

@@ -1,0 +1,63 @@
+#include "services/gateway/evidence/store_memory.h"
+
+#include "core/crypto/public_key.h"
+#include "core/json/write.h"
+#include "platform/files/files.h"
+
+namespace custody {
+namespace {
+
+std::string Note(json::Object members) {
+  return json::Compact(std::move(members).Set("format", 1)) + "\n";
+}
+
+}  // namespace
+
+Status StoreMemory::CheckSpentStore(const std::string& id) {
+  const std::string path = JoinPath(directory_, "spent-store");
+  if (FailedWith(files_.Stamp(path), ErrorCode::kNotFound)) {
+    const Status created = CreateFile(
+        files_, path, Note(json::Object().Set("id", id)), Access::kOwnerOnly);
+    if (!FailedWith(created, ErrorCode::kAlreadyExists)) {
+      RETURN_IF_ERROR(created);
+    }
+  }
+  ASSIGN_OR_RETURN(const json::Value known, ReadJsonFile(files_, path));
+  if (known["id"].text() == id) return {};
+  return Fail(
+      "usedDir is not the store of spent approvals that this gateway used "
+      "before, so a spent "
+      "approval could run again. Restore it. If it is lost, wait until every "
+      "approval issued so "
+      "far has expired (maxLifetimeSeconds), then delete {}",
+      path);
+}
+
+std::string StoreMemory::LogNotePath() const {
+  return JoinPath(directory_,
+                  Format("log-{}", ShortId(Sha256({log_name_}).Hex())));
+}
+
+Task<Status> StoreMemory::CheckLog(LeafArchive& log) {
+  // The note is not synced, so power loss may have taken it.
+  const auto known =
+      ReadJsonFile(files_, LogNotePath()).and_then(TreeState::FromJson);
+  if (!known) co_return Status();
+  const Status extends = co_await log.ScanSince(*known, nullptr);
+  if (!FailedWith(extends, ErrorCode::kFailedPrecondition)) co_return extends;
+  co_return Fail(
+      "{0} no longer starts with the {1} leaves that this gateway signed, so "
+      "going on would sign "
+      "a second history. Restore it; a last line that lost its line feed is in "
+      "{0}.torn. To start "
+      "afresh, give logFile another name",
+      log_name_, known->size);
+}
+
+Task<Status> StoreMemory::NoteLog(LeafArchive& log) {
+  CO_ASSIGN_OR_RETURN(const auto head, co_await log.Head());
+  if (std::exchange(noted_, head->tree) == head->tree) co_return Status();
+  co_return ReplaceFile(files_, LogNotePath(), Note(noted_.ToJson()));
+}
+
+}  // namespace custody
