@@ -8,9 +8,11 @@
 #include "cli/common.h"
 #include "client/receipts.h"
 #include "core/json/write.h"
+#include "core/receipt/statement.h"
 #include "core/text/unicode.h"
 #include "core/verify/text_report.h"
 #include "platform/files/evidence_files.h"
+#include "platform/files/files.h"
 #include "platform/flags/trust_flags.h"
 
 namespace custody::cli {
@@ -20,6 +22,7 @@ struct Options {
   std::vector<std::string> paths;
   TrustFlags trust;
   std::optional<std::string> log_file;
+  std::optional<std::string> disclosure_file;
   bool json = false;
   bool markdown = false;
 };
@@ -42,8 +45,16 @@ Result<int> Run(const Options& options) {
         "give one receipt file, or add --markdown to verify several or a "
         "directory");
   }
-  ASSIGN_OR_RETURN(const Report report,
-                   VerifyFile(verifier, options.paths.front()));
+  json::Value disclosure;
+  if (options.disclosure_file) {
+    ASSIGN_OR_RETURN(disclosure,
+                     ReadJsonFile(RealFileSystem(), *options.disclosure_file,
+                                  kMaxBundleBytes));
+    if (disclosure.object() == nullptr) {
+      return Fail("{} is not a disclosure", *options.disclosure_file);
+    }
+  }
+  ASSIGN_OR_RETURN(const Report report, VerifyFile(verifier, options.paths.front(), options.disclosure_file ? &disclosure : nullptr));
   return Finish(options.json
                     ? PrintableLines(json::Pretty(report.ToJson())) + "\n"
                     : FormatReport(report),
@@ -64,12 +75,16 @@ void AddVerify(Command& program) {
   options->trust.AddTo(command);
   command.Add("--log", "FILE", options->log_file,
               "A copy of the log, to recompute the signed root from");
+  const Flag disclose =
+      command.Add("--disclose", "FILE", options->disclosure_file,
+                  "Values that the receipt withholds, with their salts");
   const Flag json = command.AddSwitch("--json", options->json,
-                                      "Print {ok, checks, statement}");
+                                      "Print {ok, checks, notes, statement}");
   command
       .AddSwitch("--markdown", options->markdown,
                  "Print one table for all the receipts")
-      .Excludes(json);
+      .Excludes(json)
+      .Excludes(disclose);
   command.SetFooter(
       "Exits with 0 only if every check passes. The key flags may be "
       "repeated.\n\n"

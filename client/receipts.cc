@@ -41,10 +41,11 @@ Result<Listing> ListReceipts(std::span<const std::string> paths) {
 
 }  // namespace
 
-Result<Report> VerifyFile(const Verifier& verifier, const std::string& path) {
+Result<Report> VerifyFile(const Verifier& verifier, const std::string& path,
+                          const json::Value* disclosure) {
   ASSIGN_OR_RETURN(const json::Value bundle,
                    ReadJsonFile(RealFileSystem(), path, kMaxBundleBytes));
-  return InContext(path, verifier.Verify(bundle));
+  return InContext(path, verifier.Verify(bundle, disclosure));
 }
 
 Result<Summary> SummarizeReceipts(const Verifier& verifier,

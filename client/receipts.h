@@ -14,7 +14,8 @@
 namespace custody {
 
 // Fails if the file cannot be read or is not a bundle.
-Result<Report> VerifyFile(const Verifier& verifier, const std::string& path);
+Result<Report> VerifyFile(const Verifier& verifier, const std::string& path,
+                          const json::Value* disclosure = nullptr);
 
 // Verifies files, and the receipts directly inside directories, on every core.
 // Authorizations and symbolic links inside a directory are skipped.

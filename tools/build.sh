@@ -6,7 +6,7 @@ source "$(dirname "$0")/toolchain.sh"
 cd "$root"
 
 say "Building the programs"
-tools/bazel.sh build //:programs
+tools/bazel.sh build --show_result=0 //:programs
 built=$(tools/bazel.sh info bazel-bin 2>/dev/null)
 mkdir -p out/bin
 install --compare "$built/cli/agent-custody" out/bin/

@@ -10,7 +10,7 @@ need node
 export PATH=$prefix/bin:$root/node_modules/.bin:$PATH
 if ! cmp --silent package-lock.json node_modules/.installed; then
   say "Installing the npm packages for the examples and tests"
-  npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+  npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error >&2
   cp package-lock.json node_modules/.installed
 fi
 if [[ ${1:-} == --exec ]]; then

@@ -8,8 +8,11 @@ cd "$root"
 flags=()
 vectors=${CUSTODY_VECTORS:-$root/../shared/vectors}
 if [[ -d $vectors ]]; then
-  flags+=("--test_env=CUSTODY_VECTORS=$(realpath "$vectors")")
+  CUSTODY_VECTORS=$(realpath "$vectors")
+  export CUSTODY_VECTORS
+  flags+=(--test_env=CUSTODY_VECTORS)
 else
+  unset CUSTODY_VECTORS
   say "SKIPPING the tests of public vectors: set CUSTODY_VECTORS to their directory"
 fi
 
@@ -17,4 +20,5 @@ say "Running the unit and contract tests"
 tools/bazel.sh test "${flags[@]}" //...
 
 say "Running the tests across processes"
-tools/node.sh --test --test-concurrency=2 'tests/e2e/*.test.ts'
+tools/node.sh --test --test-concurrency=2 --test-reporter=spec \
+  'tests/e2e/*.test.ts'

@@ -52,6 +52,7 @@ class IssuerKeys : public KeySet {};
 class PrincipalKeys : public KeySet {};
 class ApproverKeys : public KeySet {};
 class LogKeys : public KeySet {};
+class UpstreamKeys : public KeySet {};
 
 // Something that signs. Code that only verifies links no implementation.
 class Signer {

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "core/base/instant.h"
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
@@ -7,16 +9,12 @@ namespace custody::checks {
 namespace {
 
 bool NamesThisCall(const json::Value& before, const json::Value& after) {
-  const auto same = [&](std::string_view part, std::string_view member) {
-    return json::Same(before[part][member], after[part][member]);
-  };
-  const json::Value& policy = before["policy"];
-  const std::string_view decision = policy["decision"].text();
-  return json::Same(before["receiptId"], after["receiptId"]) &&
-         same("tool", "name") && same("request", "argsDigest") &&
-         same("agent", "id") && same("principal", "id") &&
-         (decision == "allow" ||
-          (decision == "deny" && policy["enforced"].boolean() == false));
+  return SameMembers(before, after, {"receiptId"}) &&
+         SameMembers(before["tool"], after["tool"], {"name"}) &&
+         SameMembers(before["request"], after["request"], {"argsDigest"}) &&
+         SameMembers(before["agent"], after["agent"], {"id"}) &&
+         SameMembers(before["principal"], after["principal"], {"id"}) &&
+         LetsCallThrough(before["policy"]);
 }
 
 // The log must have committed to the same story that the receipt tells.
@@ -35,14 +33,14 @@ Status CheckSharedParts(const json::Value& before, const json::Value& after) {
 }
 
 bool CarriesSameApproval(const json::Value& before, const json::Value& after) {
-  const auto same = [&](std::string_view member) {
-    return json::Same(before[member], after[member]);
-  };
   return before.object() != nullptr && after.object() != nullptr &&
-         same("envelope") && same("requiredApprovers") && same("fields");
+         SameMembers(before, after,
+                     {"envelope", "requiredApprovers", "fields"});
 }
 
-Status CheckFirstApproval(const Case& receipt, const json::Value& first) {
+// Returns false if the envelope is withheld, so that only the record was
+// checked.
+Result<bool> CheckFirstApproval(const Case& receipt, const json::Value& first) {
   ASSIGN_OR_RETURN(const ApprovalRecord record,
                    ApprovalRecord::FromJson(first));
   if (record.denial) return Fail("its status is not approved");
@@ -52,16 +50,21 @@ Status CheckFirstApproval(const Case& receipt, const json::Value& first) {
       record.checked_at > last->checked_at) {
     return Fail("it was not checked between arrival and forwarding");
   }
+  const bool shared = CarriesSameApproval(first, receipt.predicate["approval"]);
+  const json::Value& envelope =
+      (shared ? receipt.restored.predicate()["approval"] : first)["envelope"];
+  if (IsCommitment(envelope) &&
+      receipt.restored.RegionAt({"request", "args"}).withheld > 0) {
+    const std::set<std::string> listed(record.approver_keyids.begin(),
+                                       record.approver_keyids.end());
+    RETURN_IF_ERROR(Require(std::ssize(listed) >= record.required_approvers,
+                            "it lists too few approvers"));
+    return false;
+  }
   ASSIGN_OR_RETURN(const SignedApproval approval,
-                   VerifyRecordedSigners(receipt, record, first["envelope"]));
-  return approval.statement().CheckWindow(record.checked_at);
-}
-
-bool Precedes(const json::Value& earlier, const json::Value& later) {
-  const auto a = InclusionProof::FromJson(earlier["inclusion"]);
-  const auto b = InclusionProof::FromJson(later["inclusion"]);
-  return a && b && a->leaf_index < b->leaf_index &&
-         a->tree_size <= b->tree_size;
+                   VerifyRecordedSigners(receipt, record, envelope));
+  RETURN_IF_ERROR(approval.statement().CheckWindow(record.checked_at));
+  return true;
 }
 
 // Positions in two different trees would say nothing about order.
@@ -91,14 +94,18 @@ void CheckLogged(const Case& receipt, const json::Value& bundle) {
 
 }  // namespace
 
+bool Precedes(const json::Value& earlier, const json::Value& later) {
+  const auto a = InclusionProof::FromJson(earlier["inclusion"]);
+  const auto b = InclusionProof::FromJson(later["inclusion"]);
+  return a && b && a->leaf_index < b->leaf_index &&
+         a->tree_size <= b->tree_size;
+}
+
 void CheckAuthorization(const Case& receipt) {
   if (!receipt.predicate.Has("authorization")) return;
   Report& report = receipt.report;
   const json::Value& bundle = receipt.predicate["authorization"];
-  auto opened = OpenStatement(bundle["envelope"], receipt.trust.issuers);
-  if (opened && !opened->HasType(kAuthorizationType)) {
-    opened = Fail("the statement is not an authorization");
-  }
+  const auto opened = OpenAuthorization(bundle, receipt.trust.issuers);
   constexpr std::string_view kSigned = "authorization signature (issuer key)";
   if (!opened) {
     report.Add(kSigned, opened);
@@ -116,9 +123,22 @@ void CheckAuthorization(const Case& receipt) {
     report.Add("authorization carries this approval",
                CarriesSameApproval(before["approval"], after["approval"]));
     if (WasForwarded(receipt.parts.status)) {
-      report.Add("authorization approval was valid",
-                 CheckFirstApproval(receipt, before["approval"]));
+      constexpr std::string_view kValid = "authorization approval was valid";
+      const Result<bool> proven =
+          CheckFirstApproval(receipt, before["approval"]);
+      if (proven == false) {
+        report.AddCommitted(kValid, 1);
+      } else {
+        report.Add(kValid, proven);
+      }
     }
+  }
+  if (before.Has("operation") || after.Has("operation")) {
+    const json::Value& submitted = before["operation"];
+    report.Add("authorization names this operation",
+               IsValidOperation(submitted) &&
+                   submitted["status"].text() == "submitted" &&
+                   OperationsAgree(submitted, after["operation"]));
   }
   CheckLogged(receipt, bundle);
 }

@@ -3,12 +3,16 @@
 #ifndef CORE_VERIFY_CHECKS_H_
 #define CORE_VERIFY_CHECKS_H_
 
+#include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/approval/verify.h"
 #include "core/base/result.h"
+#include "core/capture/restoration.h"
 #include "core/crypto/signature_cache.h"
 #include "core/json/value.h"
 #include "core/merkle/tree_head.h"
@@ -18,6 +22,14 @@
 #include "core/verify/trust.h"
 
 namespace custody::checks {
+
+inline Status Require(bool holds, std::string_view otherwise) {
+  return holds ? Status() : Fail("{}", otherwise);
+}
+
+const json::Value& At(const json::Value& root, std::string_view dotted_path);
+bool SameMembers(const json::Value& a, const json::Value& b,
+                 std::initializer_list<std::string_view> keys);
 
 // A statement that a trusted issuer signed. Its type and shape are unchecked.
 struct SignedStatement {
@@ -31,15 +43,23 @@ struct SignedStatement {
 Result<SignedStatement> OpenStatement(const json::Value& envelope,
                                       const IssuerKeys& issuers);
 
+Result<SignedStatement> OpenAuthorization(const json::Value& bundle,
+                                          const IssuerKeys& issuers);
+
 // The parts of a predicate that have types of their own.
 struct TypedParts {
-  ExecutionStatus status;
+  // An authorization has none, and is held to what a forwarded call is.
+  ExecutionStatus status = ExecutionStatus::kError;
   std::optional<ApprovalRecord> approval;
+  std::vector<Path> withheld;
 };
 
 // Fails, naming the member, unless every part that the later checks read is
 // present, in clear and of the right type.
-Result<TypedParts> CheckStructure(const json::Value& predicate);
+Result<TypedParts> CheckStructure(const json::Value& predicate,
+                                  bool is_receipt);
+bool IsValidOperation(const json::Value& operation);
+bool IsValidLookup(const json::Value& lookup);
 
 // Fails unless the statement's subject, ids and provenance labels are the ones
 // that its kind of issuer must write.
@@ -51,14 +71,35 @@ struct Case {
   SignatureCache& cache;
   const json::Value& bundle;
   const json::Value& statement;
-  const json::Value& predicate;
+  const json::Value& predicate;  // As signed.
+  const Restoration& restored;
   const std::string& signer;
   const TypedParts& parts;
   Report& report;
+
+  // Fails the check if a withheld path under `prefix` is unsound, passes it as
+  // committed if one is missing, and otherwise lets `test` decide.
+  void CheckRegion(std::string_view name, const Path& prefix,
+                   const std::function<Status()>& test) const;
+  // Whether the call was forwarded on an approval.
+  bool UsedApproval() const;
 };
 
+// Each runs every check on one kind of bundle.
+Report CheckReceipt(const Trust& trust, SignatureCache& cache,
+                    const json::Value& bundle, const json::Value* disclosure);
+Report CheckOriginalAuthorization(const Trust& trust, SignatureCache& cache,
+                                  const json::Value& bundle);
+
 void CheckGrant(const Case& receipt);
+void CheckOperation(const Case& receipt);
+void CheckDisclosure(const Case& receipt, const json::Value& disclosure);
 void CheckApproval(const Case& receipt);
+void CheckApprovalBar(const Case& receipt);
+void CheckFacts(const Case& receipt);
+void CheckOtherWithheld(const Case& receipt);
+void CheckUpstream(const Case& receipt);
+void CheckReconciliation(const Case& receipt);
 void CheckAuthorization(const Case& receipt);
 void CheckLog(const Case& receipt);
 
@@ -67,6 +108,11 @@ void CheckLog(const Case& receipt);
 Result<SignedApproval> VerifyRecordedSigners(const Case& receipt,
                                              const ApprovalRecord& record,
                                              const json::Value& envelope);
+
+bool LetsCallThrough(const json::Value& policy);
+bool OperationsAgree(const json::Value& a, const json::Value& b);
+// Whether one bundle's proof puts it before the other.
+bool Precedes(const json::Value& earlier, const json::Value& later);
 
 struct TrustedHead {
   TreeHead head;

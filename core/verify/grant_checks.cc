@@ -26,14 +26,17 @@ void CheckCallAgainstGrant(const Case& receipt, const VerifiedGrant& verified) {
   // A refusal is honest even if the grant was its cause. A call that ended in
   // an error did go out, so it is held to the grant.
   const bool refused = !WasForwarded(receipt.parts.status);
+  const std::string_view tool = receipt.predicate["tool"]["name"].text();
   const auto time = ParseInstant(receipt.predicate["timestamp"].text());
   receipt.report.Add("delegation valid at receipt time",
-                     refused || (time && grant.IsValidAt(*time)),
+                     refused || receipt.predicate.Has("reconciliation") ||
+                         (time && grant.IsValidAt(*time)),
                      Format("{} to {}", FormatInstant(grant.issued_at),
                             FormatInstant(grant.expires_at)));
   receipt.report.Add(
       "executed tool within delegated scope",
-      refused || grant.Covers(receipt.predicate["tool"]["name"].text()),
+      refused || grant.Covers(tool) ||
+          (tool == kMaskedToolName && !Ran(receipt.parts.status)),
       refused ? "not forwarded" : "");
 }
 

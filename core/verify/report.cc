@@ -20,15 +20,27 @@ std::vector<std::string> Report::FailedNames() const {
 json::Value Report::ToJson() const {
   json::Array entries;
   for (const Check& check : checks) {
-    json::Object entry =
-        json::Object().Set("name", check.name).Set("ok", check.ok);
+    json::Object entry = json::Object()
+                             .Set("name", check.name)
+                             .Set("ok", check.ok)
+                             .Set("outcome", !check.ok         ? "failed"
+                                             : check.committed ? "committed"
+                                                               : "proven");
     if (!check.detail.empty()) entry.Set("detail", check.detail);
     entries.emplace_back(std::move(entry));
   }
   return json::Object()
       .Set("ok", ok())
       .Set("checks", std::move(entries))
+      .Set("notes", notes)
       .Set("statement", statement);
+}
+
+void Report::AddCommitted(std::string_view name, size_t withheld_values) {
+  Add(name, true,
+      Format("committed, not recomputed: {} value(s) withheld",
+             withheld_values));
+  checks.back().committed = true;
 }
 
 bool Report::Add(std::string_view name, bool passed, std::string detail) {

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <initializer_list>
 #include <ranges>
 
 #include "core/base/instant.h"
+#include "core/capture/note.h"
 #include "core/crypto/encoding.h"
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
@@ -11,14 +13,6 @@ namespace custody::checks {
 namespace {
 
 using Paths = std::initializer_list<std::string_view>;
-
-const json::Value& At(const json::Value& root, std::string_view dotted_path) {
-  const json::Value* value = &root;
-  for (const auto key : std::views::split(dotted_path, '.')) {
-    value = &(*value)[std::string_view(key)];
-  }
-  return *value;
-}
 
 Status RequireStrings(const json::Value& root, Paths paths) {
   for (const std::string_view path : paths) {
@@ -55,6 +49,18 @@ Status CheckOptionalParts(const json::Value& predicate) {
   }
   if (predicate["execution"]["upstream"].Has("provider")) {
     RETURN_IF_ERROR(RequireStrings(predicate, {"execution.upstream.provider"}));
+  }
+  if (predicate.Has("operation") && !IsValidOperation(predicate["operation"])) {
+    return Fail("operation is malformed");
+  }
+  if (predicate.Has("reconciliation")) {
+    RETURN_IF_ERROR(RequireObjects(
+        predicate,
+        {"reconciliation.original.envelope", "reconciliation.original.treeHead",
+         "reconciliation.original.inclusion"}));
+    RETURN_IF_ERROR(
+        Require(IsValidLookup(predicate["reconciliation"]["lookup"]),
+                "reconciliation.lookup is malformed"));
   }
   if (predicate.Has("consumed")) {
     RETURN_IF_ERROR(RequireObjects(predicate, {"consumed"}));
@@ -101,23 +107,41 @@ Status CheckProvenance(const json::Value& predicate) {
 
 }  // namespace
 
-Result<TypedParts> CheckStructure(const json::Value& predicate) {
+const json::Value& At(const json::Value& root, std::string_view dotted_path) {
+  const json::Value* value = &root;
+  for (const auto key : std::views::split(dotted_path, '.')) {
+    value = &(*value)[std::string_view(key)];
+  }
+  return *value;
+}
+
+bool SameMembers(const json::Value& a, const json::Value& b, Paths keys) {
+  return std::ranges::all_of(
+      keys, [&](std::string_view key) { return json::Same(a[key], b[key]); });
+}
+
+Result<TypedParts> CheckStructure(const json::Value& predicate,
+                                  bool is_receipt) {
+  TypedParts parts;
+  ASSIGN_OR_RETURN(parts.withheld, ReadWithheldPaths(predicate));
   RETURN_IF_ERROR(RequireStrings(
       predicate,
       {"receiptId", "timestamp", "tool.name", "request.argsDigest"}));
-  RETURN_IF_ERROR(
-      RequireObjects(predicate, {"issuer", "principal", "agent", "session",
-                                 "model", "request.args", "facts"}));
+  RETURN_IF_ERROR(RequireObjects(
+      predicate, {"issuer", "principal", "agent", "request.args", "facts"}));
   for (const json::Member& fact : predicate["facts"].members()) {
     RETURN_IF_ERROR(InContext("a fact", RequireStrings(fact.value, {"tool"})));
   }
   RETURN_IF_ERROR(CheckPolicyShape(predicate));
   RETURN_IF_ERROR(CheckOptionalParts(predicate));
 
-  const auto status =
-      ParseExecutionStatus(predicate["execution"]["status"].text());
-  if (!status) return Fail("execution.status is not a known status");
-  TypedParts parts{.status = *status};
+  if (is_receipt) {
+    RETURN_IF_ERROR(RequireObjects(predicate, {"session", "model"}));
+    const auto status =
+        ParseExecutionStatus(predicate["execution"]["status"].text());
+    if (!status) return Fail("execution.status is not a known status");
+    parts.status = *status;
+  }
   if (predicate.Has("approval")) {
     ASSIGN_OR_RETURN(parts.approval,
                      ApprovalRecord::FromJson(predicate["approval"]));

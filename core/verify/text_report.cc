@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/capture/commitment.h"
 #include "core/crypto/public_key.h"
 #include "core/json/write.h"
 #include "core/text/unicode.h"
@@ -12,6 +13,7 @@ namespace {
 
 std::string Show(const json::Value& value, std::string_view if_null = "null") {
   if (value.is_null()) return std::string(if_null);
+  if (IsCommitment(value)) return "(withheld under the capture rule)";
   return value.string() != nullptr ? *value.string() : json::Compact(value);
 }
 
@@ -69,7 +71,6 @@ std::string ShowExecution(const json::Value& execution) {
   for (const std::string_view cause : {"reason", "error"}) {
     if (execution.Has(cause)) text += ": " + Show(execution[cause]);
   }
-  if (execution.Has("upstream")) text += " (upstream signature not checked)";
   return text;
 }
 
@@ -110,7 +111,23 @@ void AddFieldTable(const Report& report, std::vector<std::string>& lines) {
   if (predicate.Has("approval")) {
     part_row("approval", ShowApproval(predicate["approval"]));
   }
-  part_row("execution", ShowExecution(predicate["execution"]));
+  const auto passed = [&](std::string_view name) {
+    return std::ranges::any_of(report.checks, [&](const Check& check) {
+      return check.ok && check.name == name;
+    });
+  };
+  const json::Value& execution = predicate["execution"];
+  if (passed(kUpstreamKeyCheck) || passed(kProviderSecretCheck)) {
+    const char* provenance =
+        passed(kUpstreamKeyCheck) ? "attested" : "attested (shared secret)";
+    row("execution", json::Object().Set("provenance", provenance),
+        ShowExecution(execution) + " (signed by the upstream)");
+  } else {
+    part_row("execution", ShowExecution(execution) +
+                              (execution.Has("upstream")
+                                   ? " (upstream signature not verified)"
+                                   : ""));
+  }
 }
 
 }  // namespace
@@ -129,6 +146,8 @@ std::string FormatReport(const Report& report) {
     lines.emplace_back();
     AddFieldTable(report, lines);
   }
+  if (!report.notes.empty()) lines.emplace_back();
+  for (const std::string& note : report.notes) lines.push_back("NOTE  " + note);
   std::string text;
   for (const std::string& line : lines) text += Printable(line) + "\n";
   return text;

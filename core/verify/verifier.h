@@ -1,7 +1,8 @@
 #ifndef CORE_VERIFY_VERIFIER_H_
 #define CORE_VERIFY_VERIFIER_H_
 
-#include <utility>
+#include <string>
+#include <vector>
 
 #include "core/base/result.h"
 #include "core/crypto/signature_cache.h"
@@ -15,14 +16,16 @@ namespace custody {
 // Thread-safe, and faster on many receipts than one verifier for each.
 class Verifier {
  public:
-  explicit Verifier(Trust trust) : trust_(std::move(trust)) {}
+  explicit Verifier(Trust trust);
 
   // Fails only if `bundle` is not shaped like one. Anything wrong inside it is
-  // a failed check.
-  Result<Report> Verify(const json::Value& bundle) const;
+  // a failed check. A `disclosure` supplies values that the receipt withholds.
+  Result<Report> Verify(const json::Value& bundle,
+                        const json::Value* disclosure = nullptr) const;
 
  private:
   const Trust trust_;
+  const std::vector<std::string> standing_notes_;
   mutable SignatureCache cache_;
 };
 

@@ -1,6 +1,5 @@
 #include "core/verify/verifier.h"
 
-#include <filesystem>
 #include <functional>
 #include <ranges>
 
@@ -206,55 +205,120 @@ TEST(SummaryTest, ShowsFailuresFirstAndAtMostTwoHundredRows) {
           "| `198` | - | - | verified |\n\n101 more receipts are not shown."));
 }
 
-template <typename Keys>
-Keys KeysOf(const json::Value& pems) {
-  Keys keys;
-  for (const json::Value& pem : pems.items()) {
-    keys.Add(Must(PublicKey::FromPem(pem.text())));
-  }
-  return keys;
+TEST_F(VerifierTest, TheAuditorSetsTheBarWhateverTheIssuerDeclares) {
+  trust_.bar = {.approvers = {{"refund", 2}},
+                .max_approval_lifetime = std::chrono::minutes(5)};
+  EXPECT_THAT(Failures(), IsEmpty());
+  trust_.bar = {.upstream_signature = true,
+                .approvers = {{"*", 3}},
+                .max_approval_lifetime = std::chrono::seconds(299)};
+  EXPECT_THAT(Failures(), ElementsAre("approval meets the required threshold",
+                                      "approval lifetime within the maximum",
+                                      "upstream vouches for the result"));
+  trust_.bar = {.approvers = {{"refund", 1}}};
+  authorization_.Take("approval");
+  receipt_.Take("approval");
+  EXPECT_THAT(Failures(), ElementsAre("approval meets the required threshold"));
+  LieInBoth("tool.name", kMaskedToolName);
+  SetAt(receipt_, "execution",
+        Execution{.status = ExecutionStatus::kError}.ToJson());
+  EXPECT_THAT(Failures(), ElementsAre("approval meets the required threshold"));
 }
 
-Trust TrustOf(const json::Value& vector) {
-  Trust trust{.issuers = KeysOf<IssuerKeys>(vector["issuerKeys"]),
-              .principals = KeysOf<PrincipalKeys>(vector["principalKeys"]),
-              .approvers = KeysOf<ApproverKeys>(vector["approvalKeys"]),
-              .logs = KeysOf<LogKeys>(vector["logKeys"])};
-  if (vector.Has("logId")) trust.log_id = vector["logId"].text();
-  if (vector.Has("log")) {
-    MemoryTree copy;
-    for (const json::Value& line : vector["log"].items()) {
-      copy.Append(Must(Leaf::FromLine(json::Compact(line))).hash);
-    }
-    trust.log_copy = std::move(copy);
-  }
-  return trust;
+TEST_F(VerifierTest, AcceptsAGitHubDeliveryOnlyForItsResult) {
+  // The MAC is that of the body under the secret "s3cret".
+  json::Value result = Json(
+      R"({"content":[{"type":"text","text":"opened pr_7"}],"_meta":{"agent-custody/upstream-signature":{
+      "provider":"github-delivery","rawBody":"{\"prs\":[\"pr_7\"]}","bind":"prs.0",
+      "signature":"sha256=366e844cb2f1669e6a351b0a01eafd83d40e7f1bc1d11a7b9b0313d255dd357f"}}})");
+  SetAt(receipt_, "execution", Execution::Answered(result).ToJson());
+  trust_.github_secret = "s3cret";
+  trust_.bar.upstream_signature = true;
+  EXPECT_THAT(Failures(), IsEmpty());
+  trust_.github_secret = "other";
+  EXPECT_THAT(Failures(), Contains(kProviderSecretCheck));
+  trust_.github_secret = "s3cret";
+  SetAt(result, "content", Json(R"([{"type":"text","text":"opened pr_8"}])"));
+  SetAt(receipt_, "execution", Execution::Answered(result).ToJson());
+  EXPECT_THAT(Failures(), Contains(kProviderSecretCheck));
 }
 
-TEST(PublicVectorsTest, GivesThePublishedVerdictOnEveryReceiptThatItSupports) {
-  if (!VectorsDirectory()) GTEST_SKIP() << "no public test vectors";
-  int compared = 0;
-  for (const auto& file : std::filesystem::directory_iterator(
-           VectorsDirectory().value() + "/receipts")) {
-    const json::Value vector =
-        ReadVector("receipts/" + file.path().filename().string());
-    std::vector<std::string> failed =
-        Must(Verifier(TrustOf(vector)).Verify(vector["bundle"])).FailedNames();
-    if (vector.Has("requireStrict") ||
-        !vector["upstreamKeys"].items().empty() ||
-        std::ranges::contains(failed, "receipt uses only supported parts")) {
-      continue;
-    }
-    const std::vector<std::string> expected =
-        vector["expected"]["failing"].strings().value();
-    if (!expected.empty()) {
-      std::erase(failed, "authorization agrees with the receipt");
-      std::erase(failed, "statement is labelled correctly");
-    }
-    EXPECT_EQ(failed, expected) << file.path();
-    ++compared;
+// The same issuer, under a private capture rule.
+class PrivateReceiptTest : public VerifierTest {
+ protected:
+  // Shows `clear` as the arguments, and commits to `hidden` as the rest of
+  // `whole`. Returns the disclosure.
+  json::Value Withhold(std::string_view clear, std::string_view hidden,
+                       std::string_view whole) {
+    json::Value args = Json(clear);
+    args.object()->Set("$rest", CommitmentTo(Json(hidden)));
+    LieInBoth("request.args", args);
+    LieInBoth("request.argsDigest",
+              SaltedDigest(Json(whole), Sha256({salt_}).view()));
+    LieInBoth(
+        "capture",
+        Json(R"({"mode":"digest","withheld":[["request","args","$rest"]]})"));
+    return Json(Format(
+        R"({{"request":{{"args":{{"$rest":{{"$custody":"disclosed","salt":"{}","value":{}}}}}}}}})",
+        ToHex(salt_), hidden));
   }
-  EXPECT_GE(compared, 38);
+
+  json::Value CommitmentTo(const json::Value& value) const {
+    return json::Object()
+        .Set("$custody", "withheld")
+        .Set("sha256", SaltedDigest(value, salt_));
+  }
+
+  Report Disclose(const json::Value& disclosure) {
+    return Must(Verifier(trust_).Verify(Issue(), &disclosure));
+  }
+
+  static constexpr char kRest[] = R"({"id":9007199254740992})";
+  static constexpr char kWhole[] = R"({"amount":2500,"id":9007199254740992})";
+  const std::string salt_ = RandomBytes(16);
+};
+
+TEST_F(PrivateReceiptTest, IsCommittedUntilDisclosedAndThenProven) {
+  json::Value disclosure = Withhold(R"({"amount":2500})", kRest, kWhole);
+  EXPECT_THAT(Failures(), IsEmpty());
+  trust_.bar.proven = true;
+  EXPECT_THAT(Failures(), ElementsAre("every check is proven"));
+  EXPECT_THAT(Disclose(disclosure).FailedNames(), IsEmpty());
+  EXPECT_THAT(Disclose(disclosure).notes,
+              Contains("the disclosure names no receipt"));
+
+  SetAt(disclosure, "receiptId", RandomUuid());
+  SetAt(disclosure, "request.args.$rest.value.id", 1);
+  EXPECT_THAT(Disclose(disclosure).FailedNames(),
+              ElementsAre("disclosure names this receipt",
+                          "request args digest", "approval payload binding"));
+}
+
+TEST_F(PrivateReceiptTest, CannotShowOneAmountAndHideAnother) {
+  const json::Value disclosure = Withhold(R"({"amount":1})", kWhole, kWhole);
+  EXPECT_THAT(Failures(), ElementsAre("approval payload binding"));
+  EXPECT_THAT(Disclose(disclosure).FailedNames(),
+              Contains("request args digest"));
+}
+
+TEST_F(PrivateReceiptTest, AWithheldApprovalNeverMeetsTheBar) {
+  Withhold(R"({"amount":2500})", kRest, kWhole);
+  LieInBoth("approval.envelope", CommitmentTo("no approval at all"));
+  LieInBoth("capture.withheld",
+            Json(R"([["request","args","$rest"],["approval","envelope"]])"));
+  EXPECT_THAT(Failures(), IsEmpty());
+  trust_.bar.approvers = {{"refund", 2}};
+  EXPECT_THAT(Failures(), ElementsAre("approval meets the required threshold"));
+}
+
+TEST_F(PrivateReceiptTest, TheNoteMayNeitherNestNorHideADigest) {
+  Withhold(R"({"amount":2500})", kRest, kWhole);
+  for (const char* paths :
+       {R"([["request","args","$rest"],["request","args"]])",
+        R"([["execution","resultDigest"]])"}) {
+    SetAt(receipt_, "capture.withheld", Json(paths));
+    EXPECT_THAT(Failures(), ElementsAre("structural parts in clear"));
+  }
 }
 
 }  // namespace

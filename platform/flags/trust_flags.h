@@ -18,6 +18,13 @@ struct TrustFlags {
   std::vector<std::string> approval_keys;
   std::vector<std::string> log_keys;
   std::optional<std::string> log_id;
+  std::vector<std::string> upstream_keys;
+  std::optional<std::string> stripe_secret_variable;
+  std::optional<std::string> github_secret_variable;
+  std::optional<std::string> capture_key_variable;
+  Bar bar;  // Load fills in the parts that the next two give.
+  std::vector<std::string> required_approvers;
+  std::optional<double> max_approval_seconds;
 
   void AddTo(Command& command);
   Result<Trust> Load() const;

@@ -19,12 +19,21 @@ Task<Status> Handle(const Verifier& verifier, const v1::VerifyRequest& request,
   CO_ASSIGN_OR_RETURN(const std::string_view text,
                       AsUtf8Text(request.bundle()));
   CO_ASSIGN_OR_RETURN(const json::Value bundle, json::Parse(text));
-  CO_ASSIGN_OR_RETURN(const Report report, verifier.Verify(bundle));
+  std::optional<json::Value> disclosure;
+  if (!request.disclosure().empty()) {
+    CO_ASSIGN_OR_RETURN(
+        disclosure,
+        InContext("disclosure",
+                  json::Parse(WithoutByteOrderMark(request.disclosure()))));
+  }
+  CO_ASSIGN_OR_RETURN(const Report report, verifier.Verify(bundle, disclosure ? &*disclosure : nullptr));
+  for (const std::string& note : report.notes) response.add_notes(note);
   response.set_ok(report.ok());
   for (const Check& check : report.checks) {
     v1::VerifyCheck& out = *response.add_checks();
     out.set_name(ToUtf8(check.name));
     out.set_ok(check.ok);
+    out.set_committed(check.committed);
     out.set_detail(ToUtf8(check.detail));
   }
   if (!report.statement.is_null()) {
