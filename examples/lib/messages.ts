@@ -17,6 +17,21 @@ export interface Check {
   detail?: string;
 }
 
+/** What `agent-custody verify --json` prints. */
+export interface Report {
+  ok: boolean;
+  checks: (Check & { outcome: "proven" | "committed" | "failed" })[];
+  notes: string[];
+  statement: object | null;
+}
+
+export interface VerifyResponse {
+  ok: boolean;
+  checks: (Required<Check> & { committed: boolean })[];
+  statement: Buffer;
+  notes: string[];
+}
+
 export interface Inclusion {
   leafIndex: number;
   treeSize: number;
@@ -71,8 +86,5 @@ export interface Methods {
     { oldSize: number; newSize: number },
     { hashes: Buffer[] },
   ];
-  "VerifierService/Verify": [
-    { bundle: Buffer },
-    { ok: boolean; checks: Check[]; statement: Buffer },
-  ];
+  "VerifierService/Verify": [{ bundle: Buffer; disclosure: Buffer }, VerifyResponse];
 }

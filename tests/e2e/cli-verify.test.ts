@@ -9,6 +9,7 @@ import { readBundle, receiptFile, receiptIds } from "../../examples/lib/receipts
 import { digest } from "../../examples/lib/signing.ts";
 import { REFUND } from "../../examples/lib/site.ts";
 import { leafHash } from "./support/merkle.ts";
+import { assertSameReport, failedNames, verifyJson } from "./support/reports.ts";
 import { ARGS, assertError, TestSite } from "./support/site.ts";
 
 /** A site with the receipt of one approved refund. */
@@ -20,10 +21,7 @@ async function siteWithRefund(t: TestContext) {
 }
 
 async function failedChecks(site: TestSite, file: string, flags: readonly string[]) {
-  const { code, stdout } = await site.cli("verify", file, "--json", ...flags);
-  const report: { ok: boolean; checks: Check[] } = JSON.parse(stdout);
-  assert.equal(code, report.ok ? 0 : 1);
-  return report.checks.filter((check) => !check.ok).map((check) => check.name);
+  return failedNames(await verifyJson(site, file, flags));
 }
 
 test("verify prints its checks, the verdict and the call; --json has the same checks", async (t) => {
@@ -76,6 +74,59 @@ test("verify counts a key only in the role that it was given", async (t) => {
 
   const refusal = await agent.call(REFUND, ARGS);
   assert.deepEqual(await failedChecks(site, receiptFile(refusal.receiptId), noApprovers), []);
+});
+
+test("--require-approvers holds a forwarded call to the auditor's number", async (t) => {
+  const { site, agent, file } = await siteWithRefund(t);
+  const echo = receiptFile((await agent.call("echo", {})).receiptId);
+  const refusal = receiptFile((await agent.call(REFUND, ARGS)).receiptId);
+  const demand = (receipt: string, ...demands: string[]) =>
+    failedChecks(site, receipt, [...TRUST, ...demands.map((d) => `--require-approvers=${d}`)]);
+  const tooFew = ["approval meets the required threshold"];
+  assert.deepEqual(await demand(file, "refund=2"), []);
+  assert.deepEqual(await demand(file, "refund=3"), tooFew);
+  assert.deepEqual(await demand(file, "refund=3", "refund=1"), tooFew);
+  assert.deepEqual(await demand(echo, "refund=2"), []);
+  assert.deepEqual(await demand(echo, "*=1"), tooFew);
+  assert.deepEqual(await demand(echo, "*=1", "echo=0"), []);
+  assert.deepEqual(await demand(refusal, "refund=2"), []);
+
+  const note = /^NOTE.*give --require-approvers$/m;
+  assert.match(await site.cliOrThrow("verify", file, ...TRUST), note);
+  assert.doesNotMatch(
+    await site.cliOrThrow("verify", file, ...TRUST, "--require-approvers=refund=2"),
+    note,
+  );
+});
+
+test("each of the other demands fails only its own check", async (t) => {
+  const { site, file } = await siteWithRefund(t);
+  for (const [flag, ...failures] of [
+    ["--max-approval-lifetime=601"],
+    ["--max-approval-lifetime=600", "approval lifetime within the maximum"],
+    ["--require-proven"],
+    ["--require-upstream", "upstream vouches for the result"],
+    ["--require-strict", "strict mode in force"],
+  ] as const) {
+    assert.deepEqual(await failedChecks(site, file, [...TRUST, flag]), failures, flag);
+  }
+});
+
+test("a malformed demand or a missing secret is an error, not a verdict", async (t) => {
+  const { site, file } = await siteWithRefund(t);
+  const verify = (flag: string) => site.cli("verify", file, ...TRUST, flag);
+  for (const demand of ["refund", "=2", "refund=", "refund=two", "refund=-1", "refund=256"]) {
+    assertError(await verify(`--require-approvers=${demand}`), /takes TOOL=N/);
+  }
+  for (const seconds of ["0", "-1", "soon"]) {
+    assertError(await verify(`--max-approval-lifetime=${seconds}`), /--max-approval-lifetime/);
+  }
+  for (const secret of ["capture-key", "stripe-secret", "github-secret"]) {
+    const outcome = await verify(`--${secret}-env=pasted_by_mistake`);
+    assertError(outcome, /must be set and not empty/);
+    assert.doesNotMatch(outcome.stderr, /pasted_by_mistake/);
+  }
+  assertError(await verify("--disclose=absent.json"), /absent.json/);
 });
 
 test("verify --log fails on a copy that is short, altered or absent", async (t) => {
@@ -161,10 +212,7 @@ test("custody-verifier gives the CLI's report, and refuses what is not a bundle"
 
   const online = await verify(site.read(file));
   assert.equal(online.ok, true);
-  assert.deepEqual(
-    online.checks,
-    offline.checks.map((check: Check) => ({ detail: "", ...check })),
-  );
-  assert.deepEqual(JSON.parse(online.statement.toString()), offline.statement);
+  assert.notDeepEqual(online.notes, []);
+  assertSameReport(online, offline);
   await assert.rejects(verify("not JSON"), { code: status.INVALID_ARGUMENT });
 });
