@@ -15,6 +15,8 @@ void AddGateway(Command& program);
 void AddApprove(Command& program);
 void AddCountersign(Command& program);
 void AddVerify(Command& program);
+void AddAudit(Command& program);
+void AddVerifyPerathos(Command& program);
 
 }  // namespace custody::cli
 

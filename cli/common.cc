@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "core/json/write.h"
+#include "core/text/unicode.h"
 #include "platform/files/evidence_files.h"
 #include "platform/files/files.h"
 
@@ -27,6 +28,10 @@ std::vector<std::string> SplitScopes(std::string_view list) {
 
 Result<int> Finish(std::string_view text, int code) {
   return WriteStdout(text).transform([code] { return code; });
+}
+
+std::string ShowJson(const json::Value& value) {
+  return PrintableLines(json::Pretty(value)) + "\n";
 }
 
 Result<Duration> ReadLifetime(std::string_view flag, double count,

@@ -16,6 +16,8 @@ int main(int argc, char** argv) {
         cli::AddApprove(program);
         cli::AddCountersign(program);
         cli::AddVerify(program);
+        cli::AddAudit(program);
+        cli::AddVerifyPerathos(program);
         program.SetFooter("Start with `agent-custody init --help`.");
       });
 }

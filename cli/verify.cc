@@ -7,9 +7,7 @@
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "client/receipts.h"
-#include "core/json/write.h"
 #include "core/receipt/statement.h"
-#include "core/text/unicode.h"
 #include "core/verify/text_report.h"
 #include "platform/files/evidence_files.h"
 #include "platform/files/files.h"
@@ -55,9 +53,7 @@ Result<int> Run(const Options& options) {
     }
   }
   ASSIGN_OR_RETURN(const Report report, VerifyFile(verifier, options.paths.front(), options.disclosure_file ? &disclosure : nullptr));
-  return Finish(options.json
-                    ? PrintableLines(json::Pretty(report.ToJson())) + "\n"
-                    : FormatReport(report),
+  return Finish(options.json ? ShowJson(report.ToJson()) : FormatReport(report),
                 report.ok() ? 0 : 1);
 }
 

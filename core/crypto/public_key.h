@@ -53,6 +53,7 @@ class PrincipalKeys : public KeySet {};
 class ApproverKeys : public KeySet {};
 class LogKeys : public KeySet {};
 class UpstreamKeys : public KeySet {};
+class WitnessKeys : public KeySet {};
 
 // Something that signs. Code that only verifies links no implementation.
 class Signer {

@@ -23,15 +23,10 @@ Status CheckProof(const json::Value& bundle, const TreeHead& head) {
 
 Result<TrustedHead> VerifyHead(const Case& receipt, const json::Value& bundle) {
   const Trust& trust = receipt.trust;
-  KeySet keys = trust.logs;
-  // Whoever names an outside log does not want the issuer to speak for it.
-  if (!trust.log_id || keys.keys().empty()) {
-    for (const PublicKey& key : trust.issuers.keys()) keys.Add(key);
-  }
   ASSIGN_OR_RETURN(const Envelope envelope,
                    Envelope::FromJson(bundle["treeHead"]));
   ASSIGN_OR_RETURN(const std::string signer,
-                   FirstSigner(envelope, keys, &receipt.cache));
+                   FirstSigner(envelope, trust.HeadKeys(), &receipt.cache));
   TrustedHead trusted{
       .signed_by = Format("{} key {}",
                           trust.logs.Find(signer) != nullptr ? "log" : "issuer",

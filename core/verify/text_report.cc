@@ -132,12 +132,20 @@ void AddFieldTable(const Report& report, std::vector<std::string>& lines) {
 
 }  // namespace
 
+std::string FormatChecks(const Report& report) {
+  std::string text;
+  for (const Check& check : report.checks) {
+    const std::string detail =
+        check.detail.empty() ? "" : Format("  ({})", check.detail);
+    text += Printable(Format("{}  {}{}", check.ok ? "PASS" : "FAIL", check.name,
+                             detail)) +
+            "\n";
+  }
+  return text;
+}
+
 std::string FormatReport(const Report& report) {
   std::vector<std::string> lines;
-  for (const Check& check : report.checks) {
-    lines.push_back(Format("{}  {}", check.ok ? "PASS" : "FAIL", check.name));
-    if (!check.detail.empty()) lines.back() += Format("  ({})", check.detail);
-  }
   lines.emplace_back();
   lines.emplace_back(report.ok() ? "RESULT: VERIFIED" : "RESULT: NOT VERIFIED");
   if (!report.statement.is_null()) {
@@ -148,7 +156,7 @@ std::string FormatReport(const Report& report) {
   }
   if (!report.notes.empty()) lines.emplace_back();
   for (const std::string& note : report.notes) lines.push_back("NOTE  " + note);
-  std::string text;
+  std::string text = FormatChecks(report);
   for (const std::string& line : lines) text += Printable(line) + "\n";
   return text;
 }

@@ -7,6 +7,9 @@
 
 namespace custody {
 
+// A PASS or FAIL line for each check.
+std::string FormatChecks(const Report& report);
+
 // The report for a terminal. No text in a receipt can forge a line of it.
 std::string FormatReport(const Report& report);
 

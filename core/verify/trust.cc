@@ -20,4 +20,13 @@ int Bar::ApproversFor(std::string_view tool) const {
   return 0;
 }
 
+KeySet Trust::HeadKeys() const {
+  KeySet keys = logs;
+  // Whoever names an outside log does not want the issuer to speak for it.
+  if (!log_id || keys.keys().empty()) {
+    for (const PublicKey& key : issuers.keys()) keys.Add(key);
+  }
+  return keys;
+}
+
 }  // namespace custody

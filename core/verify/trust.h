@@ -47,6 +47,9 @@ struct Trust {
   std::optional<std::string> github_secret;
   std::optional<CaptureKey> capture_key;
   Bar bar;
+
+  // The keys that may sign a tree head.
+  KeySet HeadKeys() const;
 };
 
 }  // namespace custody

@@ -37,20 +37,24 @@ Status AddDemand(std::string_view demand, Bar& bar) {
 
 }  // namespace
 
-void TrustFlags::AddTo(Command& command) {
-  command
-      .Add("--issuer-key,--gateway-key", "PUB", issuer_keys,
-           "A key trusted to issue receipts")
-      .Required();
-  command.Add("--principal-key", "PUB", principal_keys,
-              "A key trusted to sign grants");
-  command.Add("--approval-key", "PUB", approval_keys,
-              "A key trusted to approve calls; no other key stands in for one");
+Flag TrustFlags::AddHeadKeysTo(Command& command) {
+  const Flag issuer =
+      command.Add("--issuer-key,--gateway-key", "PUB", issuer_keys,
+                  "A key trusted to issue receipts");
   command.Add("--log-key", "PUB", log_keys,
               "The key of a log that signs its own tree heads");
   command.Add("--log-id", "ID", log_id,
               "The log that every tree head must name; with --log-key, no "
               "other key may sign one");
+  return issuer;
+}
+
+void TrustFlags::AddTo(Command& command) {
+  AddHeadKeysTo(command).Required();
+  command.Add("--principal-key", "PUB", principal_keys,
+              "A key trusted to sign grants");
+  command.Add("--approval-key", "PUB", approval_keys,
+              "A key trusted to approve calls; no other key stands in for one");
   command.Add("--upstream-key", "PUB", upstream_keys,
               "The key of an upstream that signs its results");
   command.Add("--stripe-secret-env", "NAME", stripe_secret_variable,

@@ -27,6 +27,8 @@ struct TrustFlags {
   std::optional<double> max_approval_seconds;
 
   void AddTo(Command& command);
+  // Only those that say who signs tree heads. Returns --issuer-key.
+  Flag AddHeadKeysTo(Command& command);
   Result<Trust> Load() const;
 };
 

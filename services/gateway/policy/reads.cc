@@ -19,12 +19,12 @@ void AddLiteralKeys(const json::Value& expression, ReadPlace& place) {
 }
 
 // Sees through a member of a record literal, as in `{ a: context.args }.a`.
-const json::Value& Unaliased(const json::Value& expression) {
-  const json::Value& access = expression["."];
+const json::Value* Unaliased(const json::Value* expression) {
+  const json::Value& access = (*expression)["."];
   if (access.is_null()) return expression;
   const json::Value& member =
-      Unaliased(access["left"])["Record"][access["attr"].text()];
-  return member.is_null() ? expression : Unaliased(member);
+      (*Unaliased(&access["left"]))["Record"][access["attr"].text()];
+  return member.is_null() ? expression : Unaliased(&member);
 }
 
 class Analysis {
@@ -43,8 +43,8 @@ class Analysis {
     if (expression["Var"].text() == "context") return {&context_};
     if (expression.Has(".")) {
       Places places = Attribute(expression["."]);
-      const json::Value& aliased = Unaliased(expression);
-      return &aliased == &expression ? places : Mentioned(aliased);
+      const json::Value* aliased = Unaliased(&expression);
+      return aliased == &expression ? places : used_[aliased];
     }
     if (expression.Has("has")) {
       Attribute(expression["has"]);
@@ -62,11 +62,6 @@ class Analysis {
       UseOperands(form.value);
     }
     return {};
-  }
-
-  // The places of an expression that has been located before.
-  const Places& Mentioned(const json::Value& expression) {
-    return used_[&expression];
   }
 
   Places Attribute(const json::Value& access) {
@@ -96,6 +91,7 @@ class Analysis {
   }
 
   ReadPlace& context_;
+  // What Use found for each expression.
   std::map<const json::Value*, Places> used_;
 };
 

@@ -1,0 +1,34 @@
+// Checking that a log only grew between two of its signed heads.
+
+#ifndef CORE_VERIFY_AUDIT_H_
+#define CORE_VERIFY_AUDIT_H_
+
+#include <span>
+
+#include "core/crypto/hash.h"
+#include "core/crypto/public_key.h"
+#include "core/dsse/envelope.h"
+#include "core/verify/report.h"
+#include "core/verify/trust.h"
+
+namespace custody {
+
+struct Audit {
+  Report report;  // Only its checks are used.
+  // Each head's payload, or null unless a trusted key signed it.
+  json::Value older;
+  json::Value newer;
+
+  json::Value ToJson() const;
+};
+
+// Uses the head keys and the log id of `trust`. If there are `witnesses`, one
+// of them must have countersigned the newer head. Fails only if a witness key
+// may also sign heads, since a log cannot be its own witness.
+Result<Audit> AuditHeads(const Envelope& older, const Envelope& newer,
+                         std::span<const Hash> proof, const Trust& trust,
+                         const WitnessKeys& witnesses);
+
+}  // namespace custody
+
+#endif  // CORE_VERIFY_AUDIT_H_
