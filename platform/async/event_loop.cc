@@ -114,7 +114,7 @@ void EventLoop::Lead() {
 
 void EventLoop::Help(const std::stop_token& stop) {
   // Long enough that a stream of short overlaps does not wake it for each.
-  constexpr std::chrono::milliseconds kShift(2);
+  constexpr std::chrono::milliseconds kShift(20);
   while (!context_->stopped()) {
     if (std::unique_lock lock(mutex_);
         !overlap_.wait(lock, stop, [this] { return busy(); })) {

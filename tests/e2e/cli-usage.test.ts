@@ -16,6 +16,8 @@ const COMMANDS = [
   "approve",
   "countersign",
   "verify",
+  "audit",
+  "verify-perathos",
 ];
 
 test("with no command, --help or -h, the CLI lists its commands on stderr and succeeds", async (t) => {
