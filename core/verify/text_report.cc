@@ -11,10 +11,15 @@
 namespace custody {
 namespace {
 
+// For what an agent or a tool chose, which may only look like a commitment.
+std::string ShowData(const json::Value& value) {
+  return value.string() != nullptr ? *value.string() : json::Compact(value);
+}
+
 std::string Show(const json::Value& value, std::string_view if_null = "null") {
   if (value.is_null()) return std::string(if_null);
   if (IsCommitment(value)) return "(withheld under the capture rule)";
-  return value.string() != nullptr ? *value.string() : json::Compact(value);
+  return ShowData(value);
 }
 
 std::string ShowList(const json::Value& list, std::string_view separator) {
@@ -94,9 +99,9 @@ void AddFieldTable(const Report& report, std::vector<std::string>& lines) {
   }
   part_row("model", Show(predicate["model"]["id"], "(none supplied)"));
   part_row("tool", Show(predicate["tool"]["name"]));
-  row("args", predicate["request"], Show(predicate["request"]["args"]));
+  row("args", predicate["request"], ShowData(predicate["request"]["args"]));
   for (const auto& [name, fact] : predicate["facts"].members()) {
-    row("fact." + name, fact, Show(fact["value"]));
+    row("fact." + name, fact, ShowData(fact["value"]));
   }
   part_row("policy", ShowPolicy(predicate["policy"]));
   if (predicate.Has("consumed")) {

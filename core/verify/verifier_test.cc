@@ -294,6 +294,13 @@ TEST_F(PrivateReceiptTest, IsCommittedUntilDisclosedAndThenProven) {
                           "request args digest", "approval payload binding"));
 }
 
+TEST_F(PrivateReceiptTest, ArgumentsThatOnlyLookWithheldAreShown) {
+  json::Value args = CommitmentTo("anything");
+  args.object()->Set("amount", 9000000);
+  LieInBoth("request.args", args);
+  EXPECT_THAT(FormatReport(Verify(Issue())), HasSubstr(R"("amount":9000000)"));
+}
+
 TEST_F(PrivateReceiptTest, CannotShowOneAmountAndHideAnother) {
   const json::Value disclosure = Withhold(R"({"amount":1})", kWhole, kWhole);
   EXPECT_THAT(Failures(), ElementsAre("approval payload binding"));
