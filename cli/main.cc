@@ -5,8 +5,7 @@ int main(int argc, char** argv) {
   return custody::RunProgram(
       "agent-custody",
       "A gate for AI agents' tool calls: people sign the sensitive ones, and "
-      "every call leaves a "
-      "receipt that anyone can verify offline.",
+      "every call leaves a receipt that anyone can verify offline.",
       argc, argv, [](custody::Command& program) {
         cli::AddInit(program);
         cli::AddKeygen(program);

@@ -169,6 +169,10 @@ std::string Pretty(const Value& value) {
   return Writer::Write(value, {.indent = true});
 }
 
+std::string Display(const Value& value) {
+  return value.string() != nullptr ? *value.string() : Compact(value);
+}
+
 std::string Quote(std::string_view text) {
   std::string quoted;
   AppendString(text, quoted);

@@ -22,6 +22,9 @@ std::string Compact(const Value& value);
 // Compact, indented by two spaces, with no final newline.
 std::string Pretty(const Value& value);
 
+// For people: a string as it is, and anything else as Compact.
+std::string Display(const Value& value);
+
 // `text` as a JSON string.
 std::string Quote(std::string_view text);
 

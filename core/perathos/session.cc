@@ -15,10 +15,6 @@ namespace {
 
 constexpr std::string_view kFormat = "perathos.receipt/v1";
 
-std::string Show(const json::Value& value) {
-  return value.string() != nullptr ? *value.string() : json::Compact(value);
-}
-
 json::Value OrNull(const std::optional<std::string>& text) {
   return text ? *text : json::Value();
 }
@@ -34,7 +30,7 @@ Status CheckSignature(const json::Value& checkpoint) {
   const json::Value& signature = checkpoint["signature"];
   if (signature.object() == nullptr) return Fail("no signature");
   if (signature["algorithm"].text() != "ed25519") {
-    return Fail("algorithm {}", Show(signature["algorithm"]));
+    return Fail("algorithm {}", json::Display(signature["algorithm"]));
   }
   if (signature["verify_key"].text() != checkpoint["signer"].text()) {
     return Fail("verify_key is not the signer");
@@ -65,11 +61,9 @@ Result<HeadWitness> HeadWitness::FromJson(const json::Value& value) {
 std::string Verdict::Provenance() const {
   return Format(
       "{}, recorded by hooks inside the agent's host ({}); the checkpoint key "
-      "is held on that host, "
-      "so a valid log shows that the key holder sealed this sequence, not that "
-      "an enforcement point "
-      "outside the agent saw each call; times are the host's clock, and RFC "
-      "3161 anchors were not checked",
+      "is held on that host, so a valid log shows that the key holder sealed "
+      "this sequence, not that an enforcement point outside the agent saw each "
+      "call; times are the host's clock, and RFC 3161 anchors were not checked",
       kFormat, agent.value_or("unknown"));
 }
 
@@ -114,12 +108,12 @@ void SessionChecker::AddLine(std::string_view line) {
   }
   ++verdict_.receipts;
   ++verdict_.unsealed_tail;
-  const std::string at = "seq " + Show((*receipt)["seq"]);
+  const std::string at = "seq " + json::Display((*receipt)["seq"]);
   const std::string_view kind = (*receipt)["kind"].text();
   if ((*receipt)["v"].text() != kFormat ||
       (kind != "pre" && kind != "post" && kind != "checkpoint")) {
-    format_.Add(Format("{}: v {}, kind {}", at, Show((*receipt)["v"]),
-                       Show((*receipt)["kind"])));
+    format_.Add(Format("{}: v {}, kind {}", at, json::Display((*receipt)["v"]),
+                       json::Display((*receipt)["kind"])));
   }
   CheckChain(*receipt, at);
   CheckSessionAndTime(*receipt, at);
@@ -146,7 +140,7 @@ void SessionChecker::CheckChain(const json::Value& receipt,
 
 void SessionChecker::CheckSessionAndTime(const json::Value& receipt,
                                          const std::string& at) {
-  const std::string session = Show(receipt["session_id"]);
+  const std::string session = json::Display(receipt["session_id"]);
   const std::string time(receipt["ts"].text());
   if (verdict_.receipts == 1) {
     verdict_.session = session;
@@ -179,7 +173,7 @@ void SessionChecker::CheckCheckpoint(const json::Value& receipt,
     unsigned_.Add(
         failed
             ? Format("{}: the recorder's signer failed when it was sealed ({})",
-                     at, Show(receipt["signer_error"]))
+                     at, json::Display(receipt["signer_error"]))
             : at);
     return;
   }
@@ -233,8 +227,7 @@ Verdict SessionChecker::Finish() && {
                      Join(signers | std::views::transform(ShortId), ", ")));
     report.notes.emplace_back(
         "no key pinned: a VALID result shows the log is consistent with "
-        "itself, not who sealed it; "
-        "pin the recorder's key with --key");
+        "itself, not who sealed it; pin the recorder's key with --key");
   } else {
     add("every signer is a trusted key", untrusted_);
   }

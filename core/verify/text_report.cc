@@ -11,15 +11,11 @@
 namespace custody {
 namespace {
 
-// For what an agent or a tool chose, which may only look like a commitment.
-std::string ShowData(const json::Value& value) {
-  return value.string() != nullptr ? *value.string() : json::Compact(value);
-}
-
+// Not for what an agent or a tool chose, which may only look like a commitment.
 std::string Show(const json::Value& value, std::string_view if_null = "null") {
   if (value.is_null()) return std::string(if_null);
   if (IsCommitment(value)) return "(withheld under the capture rule)";
-  return ShowData(value);
+  return json::Display(value);
 }
 
 std::string ShowList(const json::Value& list, std::string_view separator) {
@@ -99,9 +95,10 @@ void AddFieldTable(const Report& report, std::vector<std::string>& lines) {
   }
   part_row("model", Show(predicate["model"]["id"], "(none supplied)"));
   part_row("tool", Show(predicate["tool"]["name"]));
-  row("args", predicate["request"], ShowData(predicate["request"]["args"]));
+  row("args", predicate["request"],
+      json::Display(predicate["request"]["args"]));
   for (const auto& [name, fact] : predicate["facts"].members()) {
-    row("fact." + name, fact, ShowData(fact["value"]));
+    row("fact." + name, fact, json::Display(fact["value"]));
   }
   part_row("policy", ShowPolicy(predicate["policy"]));
   if (predicate.Has("consumed")) {

@@ -2,9 +2,9 @@
 #include <openssl/hmac.h>
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 
+#include "core/base/digits.h"
 #include "core/base/instant.h"
 #include "core/json/parse.h"
 #include "core/json/write.h"
@@ -32,14 +32,6 @@ std::string Mac(std::string_view secret, std::string_view message) {
   HMAC(EVP_sha256(), secret.data(), secret.size(), Bytes(message),
        message.size(), mac.bytes.data(), nullptr);
   return mac.Hex();
-}
-
-template <typename Integer>
-std::optional<Integer> ParseDigits(std::string_view text) {
-  Integer value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() ? std::optional(value)
-                                                   : std::nullopt;
 }
 
 Status CheckStripeSignature(const json::Value& delivery,

@@ -22,9 +22,9 @@ class io_context;
 namespace custody {
 
 // The threads that run a process's coroutines and I/O. A lone task has one
-// thread to itself, since passing it between cores costs more than its own
-// work. While tasks overlap, helpers join in: one for each further core, and a
-// few more because each store's group commit blocks one.
+// thread to itself, since passing it between cores adds to its
+// latency. While tasks overlap, helpers join in: one for each further core, and
+// a few more because each store's group commit blocks one.
 //
 // Destroying the loop abandons what has not finished, so create it before the
 // objects that use it, and let their work end before destroying them.

@@ -3,24 +3,22 @@
 #include <arpa/inet.h>
 #include <netinet/in.h>
 
-#include <charconv>
 #include <cstdint>
+
+#include "core/base/digits.h"
 
 namespace custody {
 
 Result<HostPort> HostPort::Parse(std::string_view address) {
   const size_t colon = address.rfind(':');
   const std::string_view host = address.substr(0, colon);
-  const std::string_view digits = address.substr(colon + 1);
-  uint16_t port = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
+  const auto port = ParseDigits<uint16_t>(address.substr(colon + 1));
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (colon == std::string_view::npos || host.empty() || host.contains('/') ||
-      (host.contains(':') && !bracketed) || error != std::errc() ||
-      end != digits.end()) {
+      (host.contains(':') && !bracketed) || !port) {
     return Fail("\"{}\" is not HOST:PORT, such as 127.0.0.1:8791", address);
   }
-  return HostPort{.host = std::string(host), .port = port};
+  return HostPort{.host = std::string(host), .port = *port};
 }
 
 std::string HostPort::ToString() const { return Format("{}:{}", host, port); }

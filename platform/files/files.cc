@@ -149,6 +149,13 @@ Status CreateFile(FileSystem& files, const std::string& path,
   return std::move(draft).Claim(path, content);
 }
 
+Status CreateFileIfMissing(FileSystem& files, const std::string& path,
+                           std::string_view content, Access access) {
+  if (!FailedWith(files.Stamp(path), ErrorCode::kNotFound)) return {};
+  const Status created = CreateFile(files, path, content, access);
+  return FailedWith(created, ErrorCode::kAlreadyExists) ? Status() : created;
+}
+
 Status ReplaceFile(FileSystem& files, const std::string& path,
                    std::string_view content) {
   ASSIGN_OR_RETURN(Draft draft, Draft::Create(files, path));

@@ -50,6 +50,11 @@ Status CreateDirectories(FileSystem& files, const std::string& path,
 Status CreateFile(FileSystem& files, const std::string& path,
                   std::string_view content, Access access);
 
+// The same, but a file that is there, or that another process creates first, is
+// left as it is.
+Status CreateFileIfMissing(FileSystem& files, const std::string& path,
+                           std::string_view content, Access access);
+
 // A temporary file that can take another's place in one step. Destroying it
 // before then removes it.
 class Draft {

@@ -1,9 +1,9 @@
 #include "platform/flags/trust_flags.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 
+#include "core/base/digits.h"
 #include "platform/files/evidence_files.h"
 
 namespace custody {
@@ -22,16 +22,12 @@ Result<std::optional<std::string>> ReadSecret(
 
 Status AddDemand(std::string_view demand, Bar& bar) {
   const size_t equals = demand.rfind('=');
-  const std::string_view digits = demand.substr(equals + 1);
-  uint8_t count = 0;
-  const auto [end, error] =
-      std::from_chars(digits.begin(), digits.end(), count);
-  if (equals == 0 || equals == std::string_view::npos || error != std::errc() ||
-      end != digits.end()) {
+  const auto count = ParseDigits<uint8_t>(demand.substr(equals + 1));
+  if (equals == 0 || equals == std::string_view::npos || !count) {
     return Fail("--require-approvers takes TOOL=N, such as stripe.refund=2");
   }
   int& required = bar.approvers[std::string(demand.substr(0, equals))];
-  required = std::max<int>(required, count);
+  required = std::max<int>(required, *count);
   return {};
 }
 

@@ -46,11 +46,8 @@ Result<std::unique_ptr<SpentStore>> SpentStore::Open(
     RETURN_IF_ERROR(files.SyncVolume(directory));
     const json::Value identity =
         json::Object().Set("format", kFormat).Set("id", RandomUuid());
-    const Status created = CreateFile(
-        files, path, json::Compact(identity) + "\n", Access::kOwnerOnly);
-    if (!FailedWith(created, ErrorCode::kAlreadyExists)) {
-      RETURN_IF_ERROR(created);
-    }
+    RETURN_IF_ERROR(CreateFileIfMissing(
+        files, path, json::Compact(identity) + "\n", Access::kOwnerOnly));
   }
   ASSIGN_OR_RETURN(std::string id, ReadStoreId(files, directory));
   return std::make_unique<SpentStore>(runtime, directory, std::move(id));

@@ -92,8 +92,7 @@ Task<Status> Gateway::CheckApprovalSettings() {
   if (std::ranges::contains(settings.approver_keyids, parts_.key.keyid())) {
     co_return Fail(
         "{}: the gateway's own key is among the approvers' trustedKeys, so it "
-        "could "
-        "approve its own calls; give each approver a key of their own",
+        "could approve its own calls; give each approver a key of their own",
         config.path);
   }
   for (size_t i = 0; i < config.facts.size(); ++i) {
@@ -156,8 +155,7 @@ Status Gateway::CheckUsable(const VerifiedGrant& grant) const {
   if (!grant.grant().IsValidAt(now)) {
     return Fail(ErrorCode::kPermissionDenied,
                 "delegation grant is outside its validity window ({} to {}); "
-                "issue a new one "
-                "with `agent-custody grant`",
+                "issue a new one with `agent-custody grant`",
                 FormatInstant(grant.grant().issued_at),
                 FormatInstant(grant.grant().expires_at));
   }

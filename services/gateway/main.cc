@@ -30,8 +30,7 @@ Status CheckTransports(const Options& options, const GatewayConfig& config) {
   if (options.serves_grpc() && config.agents.empty()) {
     return Fail(
         "{}: agents is missing, so nobody could call over gRPC; add it, or "
-        "serve MCP "
-        "on stdio with `agent-custody gateway`",
+        "serve MCP on stdio with `agent-custody gateway`",
         config.path);
   }
   return {};

@@ -15,21 +15,15 @@ std::string Note(json::Object members) {
 
 Status StoreMemory::CheckSpentStore(const std::string& id) {
   const std::string path = JoinPath(directory_, "spent-store");
-  if (FailedWith(files_.Stamp(path), ErrorCode::kNotFound)) {
-    const Status created = CreateFile(
-        files_, path, Note(json::Object().Set("id", id)), Access::kOwnerOnly);
-    if (!FailedWith(created, ErrorCode::kAlreadyExists)) {
-      RETURN_IF_ERROR(created);
-    }
-  }
+  RETURN_IF_ERROR(CreateFileIfMissing(
+      files_, path, Note(json::Object().Set("id", id)), Access::kOwnerOnly));
   ASSIGN_OR_RETURN(const json::Value known, ReadJsonFile(files_, path));
   if (known["id"].text() == id) return {};
   return Fail(
       "usedDir is not the store of spent approvals that this gateway used "
-      "before, so a spent "
-      "approval could run again. Restore it. If it is lost, wait until every "
-      "approval issued so "
-      "far has expired (maxLifetimeSeconds), then delete {}",
+      "before, so a spent approval could run again. Restore it. If it is lost, "
+      "wait until every approval issued so far has expired "
+      "(maxLifetimeSeconds), then delete {}",
       path);
 }
 
@@ -47,10 +41,9 @@ Task<Status> StoreMemory::CheckLog(LeafArchive& log) {
   if (!FailedWith(extends, ErrorCode::kFailedPrecondition)) co_return extends;
   co_return Fail(
       "{0} no longer starts with the {1} leaves that this gateway signed, so "
-      "going on would sign "
-      "a second history. Restore it; a last line that lost its line feed is in "
-      "{0}.torn. To start "
-      "afresh, give logFile another name",
+      "going on would sign a second history. Restore it; a last line that lost "
+      "its line feed is in {0}.torn. To start afresh, give logFile another "
+      "name",
       log_name_, known->size);
 }
 

@@ -41,8 +41,7 @@ Status CheckComplexity(std::string_view policies) {
           policies.substr(0, policies.size() - rest.size());
       return Fail(
           "{}:1: this policy nests over {} levels or has over {} operators; "
-          "split it, or "
-          "list values in a set and use .contains()",
+          "split it, or list values in a set and use .contains()",
           std::ranges::count(before, '\n') + 1, kMaxNesting, kMaxOperators);
     }
   }
