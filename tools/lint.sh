@@ -31,6 +31,9 @@ buf lint proto
 shfmt --indent 2 --diff "${shell_files[@]}"
 shellcheck --external-sources "${shell_files[@]}"
 
+say "Checking the GitHub Action"
+action/lint.sh
+
 say "Checking TypeScript"
 tools/node.sh --exec tsc --noEmit
 tools/node.sh --exec biome ci
