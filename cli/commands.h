@@ -11,12 +11,17 @@ void AddInit(Command& program);
 void AddKeygen(Command& program);
 void AddGrant(Command& program);
 void AddDelegate(Command& program);
-void AddGateway(Command& program);
+
 void AddApprove(Command& program);
 void AddCountersign(Command& program);
 void AddVerify(Command& program);
 void AddAudit(Command& program);
+void AddExport(Command& program);
+void AddReveal(Command& program);
 void AddVerifyPerathos(Command& program);
+
+// Adds those that the services' programs carry out, given the same `argv`.
+void AddHandovers(Command& program, char** argv);
 
 }  // namespace custody::cli
 

@@ -189,25 +189,25 @@ Result<int> Run(const Options& options) {
   }
   RETURN_IF_ERROR(site.Write(principal));
 
-  WriteStderr(PrintableLines(
-      Format("Wrote {}, with a grant for {} tools until {}.\n"
-             "Tools that need approval: {}\n\n"
-             "Private keys, kept outside that directory:\n{}"
-             "An agent that can read those, or write as the gateway's user, "
-             "can get round\n"
-             "the gateway: see docs/security.md.\n\n"
-             "A call that needs approval is refused with a receipt id. To sign "
-             "that call,\n"
-             "see `agent-custody approve --help`; to check receipts, "
-             "`agent-custody verify --help`.\n\n"
-             "Put this in your MCP client's config, in place of the server's "
-             "own entry:\n\n",
-             site.directory, site.grant.scopes.size(),
-             FormatInstant(site.grant.expires_at),
-             site.protected_tools.empty()
-                 ? "none, as all say that they only read (see --protect)"
-                 : Join(site.protected_tools, ", "),
-             private_keys)));
+  WriteStderr(PrintableLines(Format(
+      "Wrote {}, with a grant for {} tools until {}.\n"
+      "Tools that need approval: {}\n\n"
+      "Private keys, kept outside that directory:\n{}"
+      "An agent that can read those, or write as the gateway's user, "
+      "can get round\n"
+      "the gateway: see docs/security.md.\n\n"
+      "A call that needs approval is refused with a receipt id. To sign "
+      "that call,\n"
+      "see `agent-custody approve --help`. To check the receipts:\n\n"
+      "  agent-custody verify --markdown {} --trust {}\n\n"
+      "Put this in your MCP client's config, in place of the server's "
+      "own entry:\n\n",
+      site.directory, site.grant.scopes.size(),
+      FormatInstant(site.grant.expires_at),
+      site.protected_tools.empty()
+          ? "none, as all say that they only read (see --protect)"
+          : Join(site.protected_tools, ", "),
+      private_keys, JoinPath(site.directory, "receipts"), site.TrustPath())));
   const std::vector<std::string> args = {"gateway", "--config",
                                          site.ConfigPath()};
   json::Object entry = json::Object().Set("command", self).Set("args", args);

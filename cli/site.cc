@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::string_view kConfigFile = "gateway.json";
 constexpr std::string_view kGrantFile = "grant.json";
+constexpr std::string_view kTrustFile = "trust.json";
 constexpr std::string_view kPolicyFile = "policy.cedar";
 constexpr std::string_view kPrincipalKeyFile = "keys/principal.pub";
 
@@ -44,11 +45,27 @@ json::Value UpstreamConfig(const CommandLine& server) {
   return upstream;
 }
 
-json::Value ApprovalsConfig(const Site& site) {
+json::Array ApproverKeyFiles(const Site& site) {
   json::Array keys;
   for (size_t i = 0; i < site.approvers.keys().size(); ++i) {
     keys.emplace_back(ApproverKeyFile(i));
   }
+  return keys;
+}
+
+json::Value TrustFile(const Site& site) {
+  json::Object required;
+  for (const std::string& tool : site.protected_tools) {
+    required.Set(tool, site.min_approvers);
+  }
+  return json::Object()
+      .Set("issuerKeys", json::Array{"keys/gateway.pub"})
+      .Set("principalKeys", json::Array{kPrincipalKeyFile})
+      .Set("approvalKeys", ApproverKeyFiles(site))
+      .Set("requireApprovers", std::move(required));
+}
+
+json::Value ApprovalsConfig(const Site& site) {
   json::Array rules;
   for (const std::string& tool : site.protected_tools) {
     rules.emplace_back(json::Object()
@@ -56,7 +73,7 @@ json::Value ApprovalsConfig(const Site& site) {
                            .Set("minApprovers", site.min_approvers));
   }
   return json::Object()
-      .Set("trustedKeys", std::move(keys))
+      .Set("trustedKeys", ApproverKeyFiles(site))
       .Set("usedDir", "approvals-used")
       .Set("maxLifetimeSeconds", 900)
       .Set("tools", std::move(rules));
@@ -85,9 +102,11 @@ std::string Site::ConfigPath() const {
   return JoinPath(directory, kConfigFile);
 }
 
+std::string Site::TrustPath() const { return JoinPath(directory, kTrustFile); }
+
 Status Site::CheckVacant() const {
-  for (const std::string_view name :
-       {kConfigFile, kGrantFile, kPolicyFile, std::string_view("keys")}) {
+  for (const std::string_view name : {kConfigFile, kGrantFile, kTrustFile,
+                                      kPolicyFile, std::string_view("keys")}) {
     if (RealFileSystem().Stamp(JoinPath(directory, name))) {
       return Fail(
           "{} exists, and init overwrites nothing; choose another --dir",
@@ -117,6 +136,8 @@ Status Site::Write(const Signer& principal) const {
   RETURN_IF_ERROR(write(kGrantFile, json::Pretty(envelope.ToJson()) + "\n",
                         Access::kDefault));
   RETURN_IF_ERROR(write(kPolicyFile, kPolicy, Access::kDefault));
+  RETURN_IF_ERROR(write(kTrustFile, json::Pretty(TrustFile(*this)) + "\n",
+                        Access::kDefault));
   // The server's variables may be its credentials.
   return write(kConfigFile, json::Pretty(GatewayConfig(*this)) + "\n",
                Access::kOwnerOnly);

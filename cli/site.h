@@ -22,6 +22,7 @@ struct Site {
   int min_approvers = 1;
 
   std::string ConfigPath() const;
+  std::string TrustPath() const;
 
   // Fails if Write would meet a file of its own names.
   Status CheckVacant() const;

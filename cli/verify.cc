@@ -6,6 +6,8 @@
 
 #include "cli/commands.h"
 #include "cli/common.h"
+#include "cli/progress_bar.h"
+#include "cli/trust.h"
 #include "client/receipts.h"
 #include "core/receipt/statement.h"
 #include "core/verify/text_report.h"
@@ -19,21 +21,19 @@ namespace {
 struct Options {
   std::vector<std::string> paths;
   TrustFlags trust;
-  std::optional<std::string> log_file;
+
   std::optional<std::string> disclosure_file;
   bool json = false;
   bool markdown = false;
 };
 
-Result<int> Run(const Options& options) {
-  ASSIGN_OR_RETURN(Trust trust, options.trust.Load());
-  if (options.log_file) {
-    trust.log_copy = LoadLogCopy(RealFileSystem(), *options.log_file);
-  }
+Result<int> Run(Options& options) {
+  RETURN_IF_ERROR(options.trust.Complete());
+  ASSIGN_OR_RETURN(Trust trust, LoadTrust(options.trust));
   const Verifier verifier(std::move(trust));
   if (options.markdown) {
     ASSIGN_OR_RETURN(const Summary summary,
-                     SummarizeReceipts(verifier, options.paths));
+                     SummarizeReceipts(verifier, options.paths, ProgressBar()));
     return Finish(summary.ToMarkdown(), summary.ok() ? 0 : 1);
   }
   const auto stamp = RealFileSystem().Stamp(options.paths.front());
@@ -69,8 +69,6 @@ void AddVerify(Command& program) {
            "directories")
       .Required();
   options->trust.AddTo(command);
-  command.Add("--log", "FILE", options->log_file,
-              "A copy of the log, to recompute the signed root from");
   const Flag disclose =
       command.Add("--disclose", "FILE", options->disclosure_file,
                   "Values that the receipt withholds, with their salts");

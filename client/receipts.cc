@@ -1,12 +1,11 @@
 #include "client/receipts.h"
 
-#include <algorithm>
-#include <atomic>
 #include <mutex>
-#include <thread>
 #include <utility>
 #include <vector>
 
+#include "core/dsse/envelope.h"
+#include "core/json/parse.h"
 #include "core/receipt/statement.h"
 #include "platform/files/files.h"
 
@@ -28,12 +27,9 @@ Result<Listing> ListReceipts(std::span<const std::string> paths) {
           .push_back(path);
       continue;
     }
-    ASSIGN_OR_RETURN(const auto entries, RealFileSystem().List(path));
-    for (const auto& [name, kind] : entries) {
-      if (kind == FileKind::kRegular && name.ends_with(".json") &&
-          !name.ends_with(".authorization.json")) {
-        listing.files.push_back(JoinPath(path, name));
-      }
+    ASSIGN_OR_RETURN(const auto names, ReceiptNames(path));
+    for (const std::string& name : names) {
+      listing.files.push_back(JoinPath(path, name));
     }
   }
   return listing;
@@ -49,7 +45,8 @@ Result<Report> VerifyFile(const Verifier& verifier, const std::string& path,
 }
 
 Result<Summary> SummarizeReceipts(const Verifier& verifier,
-                                  std::span<const std::string> paths) {
+                                  std::span<const std::string> paths,
+                                  const Progress& progress) {
   ASSIGN_OR_RETURN(const Listing listing, ListReceipts(paths));
   Summary summary;
   if (listing.files.empty()) return summary;
@@ -61,25 +58,48 @@ Result<Summary> SummarizeReceipts(const Verifier& verifier,
   }
 
   std::mutex mutex;
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < listing.files.size(); i = next++) {
-      const std::string& path = listing.files[i];
-      const auto text = ReadTextFile(RealFileSystem(), path, kMaxBundleBytes);
-      SummaryRow row = SummarizeFile(verifier, NameOf(path),
-                                     text ? std::string_view(*text) : "");
-      const std::scoped_lock lock(mutex);
-      summary.Add(i, std::move(row));
-    }
+  const auto work = [&](size_t i) {
+    const std::string& path = listing.files[i];
+    const auto text = ReadTextFile(RealFileSystem(), path, kMaxBundleBytes);
+    SummaryRow row = SummarizeFile(verifier, NameOf(path),
+                                   text ? std::string_view(*text) : "");
+    const std::scoped_lock lock(mutex);
+    summary.Add(i, std::move(row));
   };
-  {
-    const size_t cores = std::min<size_t>(std::thread::hardware_concurrency(),
-                                          listing.files.size());
-    std::vector<std::jthread> others;
-    for (size_t i = 1; i < cores; ++i) others.emplace_back(work);
-    work();
-  }
+  ForEachOnAllCores(listing.files.size(), work, progress);
   return summary;
+}
+
+std::string SaltsFileBeside(const std::string& path,
+                            std::string_view receipt_id) {
+  return JoinPath(ParentOf(path), Format("salts/{}.json", receipt_id));
+}
+
+Result<Revelation> RevealFile(const Trust& trust, const std::string& path,
+                              bool include_salts) {
+  FileSystem& files = RealFileSystem();
+  ASSIGN_OR_RETURN(const json::Value bundle,
+                   ReadJsonFile(files, path, kMaxBundleBytes));
+  const auto signer = Envelope::FromJson(bundle["envelope"])
+                          .and_then([&](const Envelope& envelope) {
+                            return FirstSigner(envelope, trust.issuers);
+                          });
+  if (!signer) {
+    return Fail(
+        "the bundle is not signed by the issuer key given ({}); nothing is "
+        "revealed",
+        signer.error().message);
+  }
+  const json::Value statement = PeekStatement(bundle["envelope"]);
+  const std::string_view id = statement["predicate"]["receiptId"].text();
+  if (!IsUuid(id)) return Fail("{} holds no receipt", path);
+  Result<json::Value> salts;
+  if (include_salts) salts = ReadJsonFile(files, SaltsFileBeside(path, id));
+  if (FailedWith(salts, ErrorCode::kNotFound)) salts = nullptr;
+  RETURN_IF_ERROR(salts.transform([](const json::Value&) {}));
+  return Reveal(statement["predicate"],
+                trust.capture_key ? &*trust.capture_key : nullptr,
+                (*salts)["salts"]);
 }
 
 }  // namespace custody

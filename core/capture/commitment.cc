@@ -3,6 +3,8 @@
 #include <openssl/aead.h>
 #include <openssl/err.h>
 
+#include <cstdlib>
+
 #include "core/crypto/encoding.h"
 #include "core/crypto/hash.h"
 #include "core/crypto/public_key.h"
@@ -13,9 +15,19 @@ namespace custody {
 namespace {
 
 constexpr size_t kKeySize = 32;
-constexpr size_t kSaltSize = 16;
-constexpr size_t kIvSize = 12;
+
 constexpr size_t kTagSize = 16;
+
+// Ties a ciphertext to its place, so that it cannot be moved to another.
+std::string Place(std::string_view receipt_id, const Path& path) {
+  return json::Canonical(
+      json::Object().Set("path", path).Set("receiptId", receipt_id));
+}
+
+bssl::UniquePtr<EVP_AEAD_CTX> Cipher(std::string_view key) {
+  return bssl::UniquePtr<EVP_AEAD_CTX>(EVP_AEAD_CTX_new(
+      EVP_aead_aes_256_gcm(), Bytes(key), key.size(), kTagSize));
+}
 
 std::string Decoded(const json::Value& base64) {
   return FromBase64(base64.text()).value_or("");
@@ -40,6 +52,14 @@ bool IsCommitment(const json::Value& value) {
 std::string SaltedDigest(const json::Value& value, std::string_view salt) {
   return Sha256({salt, json::Canonical(value)}).Hex();
 }
+
+json::Object DigestCommitment(const json::Value& value, std::string_view salt) {
+  return json::Object()
+      .Set("$custody", "withheld")
+      .Set("sha256", SaltedDigest(value, salt));
+}
+
+std::string SaltName(const Path& path) { return json::Compact(path); }
 
 Result<Opening> OpenWith(const json::Value& commitment,
                          const json::Value& claim) {
@@ -67,24 +87,50 @@ Result<CaptureKey> CaptureKey::Parse(std::string_view text) {
   return CaptureKey(*std::move(bytes));
 }
 
+CaptureKey::CaptureKey(std::string bytes)
+    : bytes_(std::move(bytes)), keyid_(Sha256({bytes_}).Hex()) {}
+
+json::Value CaptureKey::Encrypt(const json::Value& value, std::string_view salt,
+                                std::string_view iv,
+                                std::string_view receipt_id,
+                                const Path& path) const {
+  std::string text = Format(R"({{"salt":"{}","value":{}}})", ToHex(salt),
+                            json::CanonicalWithDigits(value));
+  const size_t length = text.size();
+  text.resize(length + kTagSize);
+  const std::string place = Place(receipt_id, path);
+  size_t size = 0;
+  // Going on would publish the plaintext.
+  if (EVP_AEAD_CTX_seal(Cipher(bytes_).get(), MutableBytes(text), &size,
+                        text.size(), Bytes(iv), iv.size(), Bytes(text), length,
+                        Bytes(place), place.size()) == 0) {
+    std::abort();
+  }
+  const std::string_view sealed = text;
+  return DigestCommitment(value, salt)
+      .Set("$custody", "encrypted")
+      .Set("alg", "A256GCM")
+      .Set("keyid", keyid_)
+      .Set("iv", ToBase64(iv))
+      .Set("ciphertext", ToBase64(sealed.substr(0, length)))
+      .Set("tag", ToBase64(sealed.substr(length)));
+}
+
 Result<Opening> CaptureKey::Decrypt(const json::Value& commitment,
                                     std::string_view receipt_id,
                                     const Path& path) const {
-  if (commitment["keyid"].text() != Sha256({bytes_}).Hex()) {
+  if (commitment["keyid"].text() != keyid_) {
     return Fail("it is encrypted under key {}, not the one given",
                 ShortId(commitment["keyid"].text()));
   }
-  const std::string place = json::Canonical(
-      json::Object().Set("path", path).Set("receiptId", receipt_id));
+  const std::string place = Place(receipt_id, path);
   const std::string iv = Decoded(commitment["iv"]);
   std::string text =
       Decoded(commitment["ciphertext"]) + Decoded(commitment["tag"]);
-  const bssl::UniquePtr<EVP_AEAD_CTX> cipher(EVP_AEAD_CTX_new(
-      EVP_aead_aes_256_gcm(), Bytes(bytes_), bytes_.size(), kTagSize));
   size_t size = 0;
-  if (EVP_AEAD_CTX_open(cipher.get(), MutableBytes(text), &size, text.size(),
-                        Bytes(iv), iv.size(), Bytes(text), text.size(),
-                        Bytes(place), place.size()) == 0) {
+  if (EVP_AEAD_CTX_open(Cipher(bytes_).get(), MutableBytes(text), &size,
+                        text.size(), Bytes(iv), iv.size(), Bytes(text),
+                        text.size(), Bytes(place), place.size()) == 0) {
     ERR_clear_error();
     return Fail("it does not decrypt");
   }

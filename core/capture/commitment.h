@@ -14,6 +14,9 @@
 
 namespace custody {
 
+inline constexpr size_t kSaltSize = 16;
+inline constexpr size_t kIvSize = 12;
+
 // A withheld value with its salt, as 16 raw bytes.
 struct Opening {
   std::string salt;
@@ -26,6 +29,11 @@ bool IsEncrypted(const json::Value& commitment);
 
 std::string SaltedDigest(const json::Value& value, std::string_view salt);
 
+json::Object DigestCommitment(const json::Value& value, std::string_view salt);
+
+// What a salts file calls the commitment at `path`.
+std::string SaltName(const Path& path);
+
 // Reads `{salt, value}`, and fails unless they are what was committed to.
 Result<Opening> OpenWith(const json::Value& commitment,
                          const json::Value& claim);
@@ -35,15 +43,23 @@ class CaptureKey {
   // 32 bytes, as 64 hex digits or 44 characters of base64.
   static Result<CaptureKey> Parse(std::string_view text);
 
+  const std::string& keyid() const { return keyid_; }
+
+  // The commitment for `path` in that receipt. `iv` must be fresh random bytes.
+  json::Value Encrypt(const json::Value& value, std::string_view salt,
+                      std::string_view iv, std::string_view receipt_id,
+                      const Path& path) const;
+
   // Fails unless the commitment was encrypted under this key, for this place in
   // this receipt, and holds the value that it commits to.
   Result<Opening> Decrypt(const json::Value& commitment,
                           std::string_view receipt_id, const Path& path) const;
 
  private:
-  explicit CaptureKey(std::string bytes) : bytes_(std::move(bytes)) {}
+  explicit CaptureKey(std::string bytes);
 
   std::string bytes_;
+  std::string keyid_;
 };
 
 }  // namespace custody

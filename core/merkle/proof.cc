@@ -40,6 +40,24 @@ Hash NodeHash(const Hash& left, const Hash& right) {
 
 Hash EmptyRoot() { return Sha256({}); }
 
+json::Value HashesJson(std::span<const Hash> hashes) {
+  json::Array hexes;
+  hexes.reserve(hashes.size());
+  for (const Hash& hash : hashes) hexes.emplace_back(hash.Hex());
+  return hexes;
+}
+
+Result<std::vector<Hash>> ReadHashes(const json::Value& hexes) {
+  if (hexes.array() == nullptr) return Fail("the proof has no list of hashes");
+  std::vector<Hash> hashes;
+  for (const json::Value& hex : hexes.items()) {
+    const auto hash = Hash::FromHex(hex.text());
+    if (!hash) return Fail("a proof hash is not 64 lowercase hex digits");
+    hashes.push_back(*hash);
+  }
+  return hashes;
+}
+
 Result<InclusionProof> InclusionProof::FromJson(const json::Value& value) {
   const int64_t index = value["leafIndex"].safe_integer().value_or(-1);
   const int64_t size = value["treeSize"].safe_integer().value_or(-1);
@@ -48,22 +66,15 @@ Result<InclusionProof> InclusionProof::FromJson(const json::Value& value) {
   }
   InclusionProof proof{.leaf_index = static_cast<uint64_t>(index),
                        .tree_size = static_cast<uint64_t>(size)};
-  for (const json::Value& hex : value["hashes"].items()) {
-    const auto hash = Hash::FromHex(hex.text());
-    if (!hash) return Fail("a proof hash is not 64 lowercase hex digits");
-    proof.hashes.push_back(*hash);
-  }
+  ASSIGN_OR_RETURN(proof.hashes, ReadHashes(value["hashes"]));
   return proof;
 }
 
 json::Value InclusionProof::ToJson() const {
-  json::Array hexes;
-  hexes.reserve(hashes.size());
-  for (const Hash& hash : hashes) hexes.emplace_back(hash.Hex());
   return json::Object()
       .Set("leafIndex", leaf_index)
       .Set("treeSize", tree_size)
-      .Set("hashes", std::move(hexes));
+      .Set("hashes", HashesJson(hashes));
 }
 
 std::optional<Hash> InclusionProof::RootFrom(const Hash& leaf) const {

@@ -20,6 +20,10 @@ Hash LeafHash(std::string_view leaf);
 Hash NodeHash(const Hash& left, const Hash& right);
 Hash EmptyRoot();
 
+// A proof's hashes as an array of hex strings.
+json::Value HashesJson(std::span<const Hash> hashes);
+Result<std::vector<Hash>> ReadHashes(const json::Value& hexes);
+
 struct InclusionProof {
   uint64_t leaf_index = 0;
   uint64_t tree_size = 0;

@@ -44,7 +44,17 @@ class SessionTest : public testing::Test {
   }
 
   void Record(std::string_view members, const PrivateKey* signer = nullptr) {
-    json::Object receipt = Json(members).members();
+    json::Object receipt = json::Object()
+                               .Set("agent", "a")
+                               .Set("tool", "Bash")
+                               .Set("args_hash", Hash().Hex())
+                               .Set("result_hash", Hash().Hex())
+                               .Set("status", "ok")
+                               .Set("event", "Stop");
+    for (const json::Value given = Json(members);
+         const auto& [key, value] : given.members()) {
+      receipt.Set(key, value);
+    }
     receipt.Set("v", "perathos.receipt/v1")
         .Set("session_id", "s")
         .Set("seq", lines_.size() + 1)
@@ -89,6 +99,18 @@ TEST_F(SessionTest, CatchesAnEditADuplicateKeyAndACut) {
                                   .head = HeadWitness{2, last_.Hex()}})
                   .report.FailedNames(),
               ElementsAre("the head witness's checkpoint is in the log"));
+}
+
+TEST_F(SessionTest, CatchesAMisshapenFieldAndAResultOfADeniedCall) {
+  Record(R"({"kind":"pre","tool_use_id":"1"})");
+  Record(R"({"kind":"post","tool_use_id":"1"})");
+  Record(R"({"kind":"pre","tool_use_id":"2","guard":{"decision":"deny"}})");
+  EXPECT_THAT(Judge(lines_).report.FailedNames(), IsEmpty());
+  Record(R"({"kind":"post","tool_use_id":"2"})");
+  Record(R"({"kind":"pre","args_hash":7})");
+  EXPECT_THAT(
+      Judge(lines_).report.FailedNames(),
+      ElementsAre("every field has its shape", "each post pairs with a pre"));
 }
 
 TEST_F(SessionTest, ASecondKeySealsNothing) {

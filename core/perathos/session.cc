@@ -1,5 +1,6 @@
 #include "core/perathos/session.h"
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "core/json/write.h"
 #include "core/merkle/leaf.h"
 #include "core/perathos/hash.h"
+#include "core/perathos/shape.h"
 
 namespace custody::perathos {
 namespace {
@@ -115,6 +117,10 @@ void SessionChecker::AddLine(std::string_view line) {
     format_.Add(Format("{}: v {}, kind {}", at, json::Display((*receipt)["v"]),
                        json::Display((*receipt)["kind"])));
   }
+  if (const auto field = MisshapenField(*receipt)) {
+    shapes_.Add(Format("{}: {}", at, *field));
+  }
+  CheckPairing(*receipt, at);
   CheckChain(*receipt, at);
   CheckSessionAndTime(*receipt, at);
   if (kind == "checkpoint") CheckCheckpoint(*receipt, at);
@@ -159,6 +165,26 @@ void SessionChecker::CheckSessionAndTime(const json::Value& receipt,
     session_.Add(at + ": time goes back");
   }
   verdict_.last_time = time;
+}
+
+void SessionChecker::CheckPairing(const json::Value& receipt,
+                                  const std::string& at) {
+  const std::string* id = receipt["tool_use_id"].string();
+  if (id == nullptr) return;
+  const std::string_view kind = receipt["kind"].text();
+  const std::string_view tool = receipt["tool"].text();
+  if (kind == "pre" && receipt["guard"]["decision"].text() != "deny") {
+    open_calls_.emplace(*id, tool);
+  }
+  if (kind != "post") return;
+  const auto call = open_calls_.find(*id);
+  if (call == open_calls_.end()) {
+    pairing_.Add(at +
+                 ": no allowed call with that tool_use_id awaits a result");
+    return;
+  }
+  if (call->second != tool) pairing_.Add(at + ": its pre names another tool");
+  open_calls_.erase(call);
 }
 
 void SessionChecker::CheckCheckpoint(const json::Value& receipt,
@@ -208,6 +234,16 @@ Verdict SessionChecker::Finish() && {
   add("prev_hash chains each receipt to the one before", chain_);
   add("receipt_hash recomputes", hashes_);
   add("one session, and time never goes back", session_);
+  // These two go beyond the format's nine rules, so a valid log's report omits
+  // them.
+  if (shapes_.count > 0) add("every field has its shape", shapes_);
+  if (pairing_.count > 0) add("each post pairs with a pre", pairing_);
+  if (!open_calls_.empty()) {
+    report.notes.push_back(
+        Format("{} allowed call(s) have a pre and no post, so their outcome is "
+               "not recorded",
+               open_calls_.size()));
+  }
   add("checkpoint signatures verify", signatures_);
   if (options_.allow_unsigned) {
     report.Add("every checkpoint is signed (unsigned allowed)", true);

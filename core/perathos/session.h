@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -71,6 +72,7 @@ class SessionChecker {
 
   void CheckChain(const json::Value& receipt, const std::string& at);
   void CheckSessionAndTime(const json::Value& receipt, const std::string& at);
+  void CheckPairing(const json::Value& receipt, const std::string& at);
   void CheckCheckpoint(const json::Value& receipt, const std::string& at);
 
   const Options options_;
@@ -79,8 +81,10 @@ class SessionChecker {
   std::string previous_hash_ = std::string(64, '0');
   bool head_found_ = false;
   std::set<std::string> signers_;
-  Problems json_, format_, sequence_, chain_, hashes_, session_, signatures_,
-      unsigned_, untrusted_;
+  // The tool of each allowed call that has no result yet, by its tool_use_id.
+  std::multimap<std::string, std::string> open_calls_;
+  Problems json_, format_, shapes_, pairing_, sequence_, chain_, hashes_,
+      session_, signatures_, unsigned_, untrusted_;
 };
 
 }  // namespace custody::perathos

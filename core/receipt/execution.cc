@@ -22,7 +22,12 @@ std::optional<json::Value> UpstreamEvidence(const json::Value& result) {
   const std::string_view provider = offer["provider"].text();
   if ((provider == "stripe-webhook" || provider == "github-delivery") &&
       has_text("rawBody") && has_text("signature") && has_text("bind")) {
-    return offer;
+    json::Object delivery;
+    for (const char* part :
+         {"provider", "rawBody", "signature", "bind", "deliveryId"}) {
+      if (offer.Has(part)) delivery.Set(part, offer[part]);
+    }
+    return delivery;
   }
   if (has_text("payload") && offer["signatures"].array() != nullptr) {
     return json::Object().Set("envelope", offer);

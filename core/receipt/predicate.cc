@@ -30,7 +30,7 @@ json::Value FactsPart(const std::vector<Fact>& facts) {
                             .Set("tool", fact.tool)
                             .Set("args", fact.args)
                             .Set("value", fact.value)
-                            .Set("resultDigest", fact.result_digest));
+                            .Set("resultDigest", Digest(fact.result)));
   }
   return part;
 }
@@ -111,6 +111,7 @@ json::Value DecisionPredicate(const Decision& decision,
           .Set("consumed",
                Part("observed").Set("factIds", decision.consumed_fact_ids))
           .Set("policy", PolicyPart(decision.policy));
+  if (decision.strict) predicate.Find("issuer")->object()->Set("strict", true);
   if (decision.approval) predicate.Set("approval", decision.approval->ToJson());
   return predicate;
 }

@@ -5,6 +5,7 @@
 #ifndef CORE_RECEIPT_PREDICATE_H_
 #define CORE_RECEIPT_PREDICATE_H_
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -53,7 +54,10 @@ struct Fact {
   std::string tool;
   json::Value args;
   json::Value value;
-  std::string result_digest;
+  json::Value result;  // The lookup's whole answer.
+  // For each of `args` that is not a constant, the call's argument that it
+  // copies.
+  std::map<std::string, std::string> copied_arguments;
 };
 
 struct Decision {
@@ -66,6 +70,7 @@ struct Decision {
   std::vector<std::string> consumed_fact_ids;
   PolicyDecision policy;
   std::optional<ApprovalRecord> approval;
+  bool strict = false;
 };
 
 json::Value DecisionPredicate(const Decision& decision,

@@ -5,6 +5,42 @@
 
 namespace custody {
 
+namespace {
+
+// Returns a remark for the report.
+Result<std::string> CheckWitnessed(const Envelope& envelope,
+                                   const TreeHead& head,
+                                   const KeySet& head_keys,
+                                   const Witnessing& witnessing) {
+  if (!TrustedSignatures(envelope, witnessing.keys).empty()) return "";
+  const std::optional<Envelope>& later = witnessing.later_head;
+  if (!later) {
+    return Fail(
+        "no witness signed it; for a receipt, give --witness-url or "
+        "--witnessed");
+  }
+  if (TrustedSignatures(*later, witnessing.keys).empty()) {
+    return Fail("no trusted witness signed the witnessed head");
+  }
+  RETURN_IF_ERROR(
+      InContext("the witnessed head", FirstSigner(*later, head_keys)));
+  ASSIGN_OR_RETURN(const TreeHead seen, TreeHead::FromEnvelope(*later));
+  if (seen.log_id != head.log_id) {
+    return Fail("the witnessed head is of another log");
+  }
+  if (seen.tree.size < head.tree.size) {
+    return Fail("the witness has seen only {} of the {} leaves so far",
+                seen.tree.size, head.tree.size);
+  }
+  if (!ProvesConsistency(witnessing.proof, head.tree, seen.tree)) {
+    return Fail("the witnessed head at size {} does not extend it",
+                seen.tree.size);
+  }
+  return Format("through the head at size {}", seen.tree.size);
+}
+
+}  // namespace
+
 json::Value Audit::ToJson() const {
   return json::Object()
       .Set("ok", report.ok())
@@ -15,9 +51,9 @@ json::Value Audit::ToJson() const {
 
 Result<Audit> AuditHeads(const Envelope& older, const Envelope& newer,
                          std::span<const Hash> proof, const Trust& trust,
-                         const WitnessKeys& witnesses) {
+                         const Witnessing& witnessing) {
   const KeySet head_keys = trust.HeadKeys();
-  for (const PublicKey& key : witnesses.keys()) {
+  for (const PublicKey& key : witnessing.keys.keys()) {
     if (head_keys.Find(key.keyid()) != nullptr) {
       return Fail(
           "key {} may sign tree heads, so it cannot also be their witness",
@@ -28,11 +64,12 @@ Result<Audit> AuditHeads(const Envelope& older, const Envelope& newer,
   Report& report = audit.report;
   const auto open = [&](std::string_view name, const Envelope& envelope,
                         json::Value& payload) {
-    auto head =
-        FirstSigner(envelope, head_keys).and_then([&](const std::string&) {
-          return TreeHead::FromEnvelope(envelope);
-        });
-    if (report.Add(name, head)) payload = json::Parse(envelope.payload).value();
+    const auto signer = FirstSigner(envelope, head_keys);
+    auto head = signer.and_then(
+        [&](const std::string&) { return TreeHead::FromEnvelope(envelope); });
+    if (report.Add(name, head, trust.NameHeadSigner(signer.value_or("")))) {
+      payload = json::Parse(envelope.payload).value();
+    }
     return head;
   };
   const auto before = open("older tree head signature", older, audit.older);
@@ -53,9 +90,10 @@ Result<Audit> AuditHeads(const Envelope& older, const Envelope& newer,
   }
   report.Add("newer log extends older log",
              ProvesConsistency(proof, before->tree, after->tree));
-  if (!witnesses.keys().empty()) {
-    report.Add("newer tree head countersigned by a witness",
-               !TrustedSignatures(newer, witnesses).empty());
+  if (!witnessing.keys.keys().empty()) {
+    const auto witnessed = CheckWitnessed(newer, *after, head_keys, witnessing);
+    report.Add("newer tree head countersigned by a witness", witnessed,
+               witnessed.value_or(""));
   }
   return audit;
 }

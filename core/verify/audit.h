@@ -3,7 +3,9 @@
 #ifndef CORE_VERIFY_AUDIT_H_
 #define CORE_VERIFY_AUDIT_H_
 
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "core/crypto/hash.h"
 #include "core/crypto/public_key.h"
@@ -22,12 +24,20 @@ struct Audit {
   json::Value ToJson() const;
 };
 
-// Uses the head keys and the log id of `trust`. If there are `witnesses`, one
-// of them must have countersigned the newer head. Fails only if a witness key
-// may also sign heads, since a log cannot be its own witness.
+// Who must have seen the newer head.
+struct Witnessing {
+  WitnessKeys keys;  // None are needed if this is empty.
+  // For a newer head that is not countersigned itself, such as a receipt's: a
+  // head that is, and the proof that it extends the newer one.
+  std::optional<Envelope> later_head;
+  std::vector<Hash> proof;
+};
+
+// Uses the head keys and the log id of `trust`. Fails only if a witness key may
+// also sign heads, since a log cannot be its own witness.
 Result<Audit> AuditHeads(const Envelope& older, const Envelope& newer,
                          std::span<const Hash> proof, const Trust& trust,
-                         const WitnessKeys& witnesses);
+                         const Witnessing& witnessing);
 
 }  // namespace custody
 

@@ -25,7 +25,7 @@ class AuditTest : public testing::Test {
 
   Result<Audit> Run(const Envelope& older, const Envelope& newer) {
     return AuditHeads(older, newer, Must(Prover(tree_).Consistency(1, 3)),
-                      trust_, witnesses_);
+                      trust_, {.keys = witnesses_});
   }
 
   std::vector<std::string> Failures(const Envelope& older,

@@ -27,10 +27,7 @@ Result<TrustedHead> VerifyHead(const Case& receipt, const json::Value& bundle) {
                    Envelope::FromJson(bundle["treeHead"]));
   ASSIGN_OR_RETURN(const std::string signer,
                    FirstSigner(envelope, trust.HeadKeys(), &receipt.cache));
-  TrustedHead trusted{
-      .signed_by = Format("{} key {}",
-                          trust.logs.Find(signer) != nullptr ? "log" : "issuer",
-                          ShortId(signer))};
+  TrustedHead trusted{.signed_by = trust.NameHeadSigner(signer)};
   ASSIGN_OR_RETURN(trusted.head, TreeHead::FromEnvelope(envelope));
   return trusted;
 }

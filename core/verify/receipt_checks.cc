@@ -16,6 +16,10 @@ void CheckIssuer(const Case& receipt) {
              std::string(kind));
   report.Add("issuer keyid matches signer",
              issuer["keyid"].text() == receipt.signer);
+  if (receipt.trust.sdk_keyids.contains(receipt.signer)) {
+    report.Add("issuer key may claim this kind",
+               Require(kind == "sdk", "the key is trusted only as an SDK's"));
+  }
   report.Add("statement is labelled correctly", CheckLabels(receipt.statement));
   if (receipt.trust.bar.strict) {
     report.Add("strict mode in force",
@@ -176,7 +180,8 @@ Report CheckOriginalAuthorization(const Trust& trust, SignatureCache& cache,
         const json::Value& policy = predicate["policy"];
         report.Add("authorization issued by the gateway",
                    predicate["issuer"]["kind"].text() == "gateway" &&
-                       predicate["issuer"]["keyid"].text() == original.signer);
+                       predicate["issuer"]["keyid"].text() == original.signer &&
+                       !trust.sdk_keyids.contains(original.signer));
         report.Add("authorization operation is submitted",
                    predicate["operation"]["status"].text() == "submitted");
         report.Add(

@@ -32,16 +32,30 @@ std::string Cell(std::string_view text) {
 
 std::string ResultCell(const std::vector<std::string>& failures) {
   if (failures.empty()) return "verified";
-  std::string cell = Join(failures | std::views::take(kMaxFailuresShown) |
-                              std::views::transform(Cell),
-                          "; ");
-  if (failures.size() > kMaxFailuresShown) {
-    cell += Format(" (+{} more)", failures.size() - kMaxFailuresShown);
-  }
-  return cell;
+  return ListSome(
+      std::ranges::to<std::vector>(failures | std::views::transform(Cell)));
 }
 
 }  // namespace
+
+std::string ListSome(const std::vector<std::string>& items) {
+  std::string text = Join(items | std::views::take(kMaxFailuresShown), "; ");
+  if (items.size() > kMaxFailuresShown) {
+    text += Format(" (+{} more)", items.size() - kMaxFailuresShown);
+  }
+  return text;
+}
+
+std::vector<std::string> FailuresOfFile(const Report& report,
+                                        std::string_view file_name) {
+  std::vector<std::string> failures = report.FailedNames();
+  if (!report.statement.is_null() &&
+      file_name != Format("{}.json",
+                          report.statement["predicate"]["receiptId"].text())) {
+    failures.emplace_back("file name matches receipt id");
+  }
+  return failures;
+}
 
 SummaryRow SummarizeFile(const Verifier& verifier, std::string_view file_name,
                          std::string_view text) {
@@ -57,16 +71,15 @@ SummaryRow SummarizeFile(const Verifier& verifier, std::string_view file_name,
     row.failures = {bundle ? "not a receipt bundle" : "not a JSON file"};
     return row;
   }
-  row.failures = report->FailedNames();
+  row.failures = FailuresOfFile(*report, file_name);
   if (report->statement.is_null()) return row;
 
   const json::Value& predicate = report->statement["predicate"];
   row.receipt = predicate["receiptId"].text();
   row.tool = predicate["tool"]["name"].text();
   row.status = predicate["execution"]["status"].text();
-  if (file_name != row.receipt + ".json") {
-    row.failures.emplace_back("file name matches receipt id");
-  }
+  row.self_reported =
+      row.failures.empty() && predicate["issuer"]["kind"].text() == "sdk";
   return row;
 }
 
@@ -74,6 +87,7 @@ void Summary::Add(size_t position, SummaryRow row) {
   const bool verified = row.failures.empty();
   ++total_;
   if (!verified) ++failed_;
+  if (row.self_reported) ++self_reported_;
   shown_.emplace(std::pair(verified, position), std::move(row));
   if (shown_.size() > kMaxRows) shown_.erase(std::prev(shown_.end()));
 }
@@ -100,6 +114,16 @@ std::string Summary::ToMarkdown() const {
         "\n{} more receipts are not shown. Every receipt that does not verify "
         "is listed first.\n",
         total_ - shown_.size());
+  }
+  if (self_reported_ > 0) {
+    auto named = shown_ | std::views::values |
+                 std::views::filter(&SummaryRow::self_reported) |
+                 std::views::transform(
+                     [](const SummaryRow& row) { return Cell(row.receipt); });
+    text += Format(
+        "\n**Self-reported.** {} of these are an agent's own account, signed "
+        "by an SDK, and no gateway saw the call{}{}.\n",
+        self_reported_, named.empty() ? "" : ": ", Join(named, ", "));
   }
   return text + "\n";
 }

@@ -22,7 +22,16 @@ struct SummaryRow {
   std::string tool = "-";
   std::string status = "-";
   std::vector<std::string> failures;
+  bool self_reported = false;  // By an SDK.
 };
+
+// The names of the failed checks, and of one more if the file is not named for
+// its receipt.
+std::vector<std::string> FailuresOfFile(const Report& report,
+                                        std::string_view file_name);
+
+// The first three, and how many more there are.
+std::string ListSome(const std::vector<std::string>& items);
 
 // `text` is the content of the file named `file_name`.
 SummaryRow SummarizeFile(const Verifier& verifier, std::string_view file_name,
@@ -41,6 +50,7 @@ class Summary {
  private:
   size_t total_ = 0;
   size_t failed_ = 0;
+  size_t self_reported_ = 0;
   // By whether it verified, then position, so that failures come first.
   std::map<std::pair<bool, size_t>, SummaryRow> shown_;
 };

@@ -20,6 +20,12 @@ int Bar::ApproversFor(std::string_view tool) const {
   return 0;
 }
 
+void Trust::AddSdkKey(const PublicKey& key) {
+  if (issuers.Find(key.keyid()) != nullptr) return;
+  issuers.Add(key);
+  sdk_keyids.insert(key.keyid());
+}
+
 KeySet Trust::HeadKeys() const {
   KeySet keys = logs;
   // Whoever names an outside log does not want the issuer to speak for it.
@@ -27,6 +33,11 @@ KeySet Trust::HeadKeys() const {
     for (const PublicKey& key : issuers.keys()) keys.Add(key);
   }
   return keys;
+}
+
+std::string Trust::NameHeadSigner(std::string_view keyid) const {
+  return Format("{} key {}", logs.Find(keyid) != nullptr ? "log" : "issuer",
+                ShortId(keyid));
 }
 
 }  // namespace custody

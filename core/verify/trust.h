@@ -4,25 +4,27 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/instant.h"
 #include "core/base/result.h"
 #include "core/capture/commitment.h"
+#include "core/capture/note.h"
 #include "core/crypto/public_key.h"
 #include "core/merkle/tree.h"
 
 namespace custody {
-
-// What a private receipt calls a tool that no upstream offers.
-inline constexpr std::string_view kMaskedToolName = "(unknown tool)";
 
 // What the auditor demands, beyond what a receipt claims for itself.
 struct Bar {
   bool strict = false;  // From a gateway in strict mode.
   bool proven = false;  // No check may pass as merely committed.
   bool upstream_signature = false;
+  // A delivery must bind a whole value of the result, not part of its text.
+  bool whole_binding = false;
   // By tool name, or "*" for the others.
   std::map<std::string, int, std::less<>> approvers;
   std::optional<Duration> max_approval_lifetime;
@@ -33,6 +35,8 @@ struct Bar {
 // Everything that a verifier takes from its user instead of from the receipt.
 struct Trust {
   IssuerKeys issuers;
+  // Those of `issuers` that may not claim to be a gateway.
+  std::set<std::string> sdk_keyids;
   PrincipalKeys principals;
   ApproverKeys approvers;
   // Issuers may sign tree heads too, unless these and `log_id` are both given.
@@ -43,13 +47,22 @@ struct Trust {
   std::optional<Result<MemoryTree>> log_copy;
 
   UpstreamKeys upstreams;
+  // A tool named here must have its results signed, and by these keys alone.
+  std::map<std::string, UpstreamKeys, std::less<>> tool_keys;
   std::optional<std::string> stripe_secret;
   std::optional<std::string> github_secret;
   std::optional<CaptureKey> capture_key;
   Bar bar;
+  // What every report should say about where these came from.
+  std::vector<std::string> notes;
+
+  // Trusts the key for SDK receipts only, unless it is an issuer already.
+  void AddSdkKey(const PublicKey& key);
 
   // The keys that may sign a tree head.
   KeySet HeadKeys() const;
+  // Such as "log key 9d442884f3d4".
+  std::string NameHeadSigner(std::string_view keyid) const;
 };
 
 }  // namespace custody

@@ -8,13 +8,13 @@
 #include "core/base/instant.h"
 #include "core/json/parse.h"
 #include "core/json/write.h"
+#include "core/receipt/attestation.h"
+#include "core/verify/binding.h"
 #include "core/verify/checks.h"
 
 namespace custody::checks {
 namespace {
 
-constexpr std::string_view kUpstreamPayloadType =
-    "application/vnd.agent-custody.upstream+json";
 constexpr std::string_view kStripe = "stripe-webhook";
 constexpr std::string_view kDeliveryParts[] = {"rawBody", "signature", "bind"};
 
@@ -60,31 +60,6 @@ Status CheckStripeSignature(const json::Value& delivery,
   return {};
 }
 
-// The delivery must mention something that the result does too.
-Status CheckBinding(const json::Value& delivery, const json::Value& result) {
-  ASSIGN_OR_RETURN(const json::Value body,
-                   json::Parse(delivery["rawBody"].text()));
-  const json::Value* bound = &body;
-  for (const auto piece : std::views::split(delivery["bind"].text(), '.')) {
-    const std::string_view key(piece);
-    const auto index = ParseDigits<size_t>(key);
-    bound = index && *index < bound->items().size() ? &bound->items()[*index]
-                                                    : &(*bound)[key];
-  }
-  std::string text = json::Compact(*bound);
-  if (bound->string() != nullptr) text = text.substr(1, text.size() - 2);
-  json::Object shown;
-  for (const std::string_view member :
-       {"content", "isError", "structuredContent"}) {
-    if (result.Has(member)) shown.Set(member, result[member]);
-  }
-  if (bound->is_null() || text.empty() ||
-      !json::Compact(std::move(shown)).contains(text)) {
-    return Fail("the value that the delivery binds is not in the result");
-  }
-  return {};
-}
-
 Status CheckDelivery(const Case& receipt, const json::Value& execution) {
   const json::Value& delivery = execution["upstream"];
   const bool stripe = delivery["provider"].text() == kStripe;
@@ -101,23 +76,37 @@ Status CheckDelivery(const Case& receipt, const json::Value& execution) {
              "sha256=" + Mac(*secret, delivery["rawBody"].text())) {
     return Fail("the GitHub signature does not match");
   }
-  return CheckBinding(delivery, execution["result"]);
+  return CheckDeliveryBinding(delivery, execution["result"],
+                              receipt.trust.bar.whole_binding);
+}
+
+// Null unless the tool has keys of its own.
+const UpstreamKeys* OwnKeys(const Case& receipt) {
+  const auto found =
+      receipt.trust.tool_keys.find(receipt.predicate["tool"]["name"].text());
+  return found == receipt.trust.tool_keys.end() ? nullptr : &found->second;
+}
+
+const UpstreamKeys& KeysFor(const Case& receipt) {
+  const UpstreamKeys* own = OwnKeys(receipt);
+  return own != nullptr ? *own : receipt.trust.upstreams;
 }
 
 Status CheckAttestation(const Case& receipt, const json::Value& execution) {
   ASSIGN_OR_RETURN(const Envelope envelope,
                    Envelope::FromJson(execution["upstream"]["envelope"]));
-  RETURN_IF_ERROR(FirstSigner(envelope, receipt.trust.upstreams));
+  RETURN_IF_ERROR(FirstSigner(envelope, KeysFor(receipt)));
   ASSIGN_OR_RETURN(const json::Value claim, json::Parse(envelope.payload));
   const json::Value& result = execution["result"];
-  json::Object content =
-      json::Object().Set("isError", result["isError"].boolean() == true);
-  if (result.Has("content")) content.Set("content", result["content"]);
   if (envelope.payload_type != kUpstreamPayloadType ||
-      claim["receiptId"].text() != receipt.predicate["receiptId"].text() ||
-      claim["tool"].text() != receipt.predicate["tool"]["name"].text() ||
-      claim["contentDigest"].text() != Digest(std::move(content))) {
+      !SameMembers(claim, AttestedClaim(receipt.predicate, result),
+                   {"receiptId", "tool", "contentDigest"})) {
     return Fail("the upstream signed something other than this result");
+  }
+  if (result.Has("structuredContent")) {
+    receipt.report.notes.emplace_back(
+        "not checked: structuredContent, which an upstream's signature does "
+        "not cover");
   }
   return {};
 }
@@ -135,10 +124,18 @@ bool ResultIsVisible(const Restoration& restored) {
 bool CheckEvidence(const Case& receipt) {
   const json::Value& execution = receipt.restored.predicate()["execution"];
   const Trust& trust = receipt.trust;
-  if (!execution.Has("upstream")) return false;
+  if (!execution.Has("upstream")) {
+    if (!trust.upstreams.keys().empty() || trust.stripe_secret ||
+        trust.github_secret) {
+      receipt.report.notes.emplace_back(
+          "not checked: the upstream's signature, as the receipt has none; "
+          "demand one with --require-upstream");
+    }
+    return false;
+  }
   const bool delivery = IsDelivery(execution["upstream"]);
   if (delivery ? !trust.stripe_secret && !trust.github_secret
-               : trust.upstreams.keys().empty()) {
+               : KeysFor(receipt).keys().empty()) {
     receipt.report.notes.push_back(
         Format("not checked: the upstream's signature; give {}",
                delivery ? "--stripe-secret-env or --github-secret-env"
@@ -169,8 +166,15 @@ bool CheckEvidence(const Case& receipt) {
 void CheckUpstream(const Case& receipt) {
   if (!Ran(receipt.parts.status)) return;
   const bool vouched = CheckEvidence(receipt);
-  if (receipt.trust.bar.upstream_signature) {
-    receipt.report.Add("upstream vouches for the result", vouched);
+  constexpr std::string_view kName = "upstream vouches for the result";
+  if (OwnKeys(receipt) != nullptr) {
+    receipt.report.Add(
+        kName,
+        Require(
+            vouched && !IsDelivery(receipt.predicate["execution"]["upstream"]),
+            "none of this tool's keys is shown to have signed it"));
+  } else if (receipt.trust.bar.upstream_signature) {
+    receipt.report.Add(kName, vouched);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "core/verify/checks.h"
 
@@ -21,7 +22,15 @@ std::vector<std::string> NotesOn(const Trust& trust) {
       roles_of[key.keyid()].push_back(role);
     }
   }
-  std::vector<std::string> notes;
+  for (const UpstreamKeys& keys : trust.tool_keys | std::views::values) {
+    for (const PublicKey& key : keys.keys()) {
+      auto& held = roles_of[key.keyid()];
+      if (!std::ranges::contains(held, "upstream")) {
+        held.emplace_back("upstream");
+      }
+    }
+  }
+  std::vector<std::string> notes = trust.notes;
   for (const auto& [keyid, held] : roles_of) {
     if (held.size() > 1) {
       notes.push_back(
@@ -56,10 +65,9 @@ Result<Report> Verifier::Verify(const json::Value& bundle,
   const auto committed =
       std::ranges::count_if(report.checks, &Check::committed);
   if (committed > 0) {
-    report.notes.push_back(
-        Format("not proven: {} check(s) rest on withheld values; give "
-               "--disclose or --capture-key-env",
-               committed));
+    report.notes.push_back(Format(
+        "not proven: {} check(s) rest on withheld values; give --disclose{}",
+        committed, trust_.capture_key ? "" : " or --capture-key-env"));
   }
   if (trust_.bar.proven) report.Add("every check is proven", committed == 0);
   report.notes.append_range(standing_notes_);

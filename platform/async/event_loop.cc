@@ -144,6 +144,11 @@ void EventLoop::After(Duration delay, Callback work) {
                        const boost::system::error_code&) mutable { work(); });
 }
 
+Task<> EventLoop::Sleep(Duration delay) {
+  return Suspend(
+      [this, delay](Callback resume) { After(delay, std::move(resume)); });
+}
+
 void EventLoop::Spawn(Task<> task) {
   AddTasks(1);
   Defer([this, task = std::move(task)]() mutable {

@@ -44,6 +44,7 @@ class EventLoop {
   // other thread, and starts only once the caller has returned to the loop.
   void Defer(Callback work);
   void After(Duration delay, Callback work);
+  Task<> Sleep(Duration delay);
   void Spawn(Task<> task);
 
   // Runs a step that may block for longer than a sync, such as an RPC, with the

@@ -88,6 +88,12 @@ std::vector<std::string> ConfigSection::Paths(std::string_view key) {
   return paths;
 }
 
+std::vector<std::string> ConfigSection::OptionalPaths(std::string_view key) {
+  const bool none =
+      !Has(key) || (Raw(key).array() != nullptr && Raw(key).items().empty());
+  return none ? std::vector<std::string>() : Paths(key);
+}
+
 ConfigSection& ConfigSection::Section(std::string_view key) {
   if (Raw(key).object() == nullptr) Expect(key, "an object");
   return file_.sections_.emplace_back(file_, Raw(key), PlaceOf(key));

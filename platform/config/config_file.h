@@ -52,6 +52,7 @@ class ConfigSection {
   std::string Path(std::string_view key);
   std::optional<std::string> OptionalPath(std::string_view key);
   std::vector<std::string> Paths(std::string_view key);
+  std::vector<std::string> OptionalPaths(std::string_view key);
 
   ConfigSection& Section(std::string_view key);
   // One or more.

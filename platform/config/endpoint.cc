@@ -44,9 +44,7 @@ Endpoint Endpoint::Read(ConfigSection& section) {
   const auto address = HostPort::Parse(
       url.starts_with(kScheme) ? url.substr(kScheme.size()) : "");
   if (!address) {
-    section.Reject("url",
-                   "must be grpc://HOST:PORT; this version reaches no service "
-                   "over HTTP");
+    section.Reject("url", "must be grpc://HOST:PORT");
   } else if (!address->IsLoopback() && !endpoint.tls) {
     section.Reject("url", Format("is not a loopback address, so {} must give "
                                  "certFile, keyFile and caFile for mutual TLS",

@@ -31,6 +31,9 @@ struct FileStamp {
   uint64_t size = 0;
   std::chrono::sys_time<std::chrono::nanoseconds> changed;
 
+  bool IsSameFile(const FileStamp& other) const {
+    return device == other.device && inode == other.inode;
+  }
   bool operator==(const FileStamp&) const = default;
 };
 
@@ -81,6 +84,9 @@ class FileSystem {
                                              OpenMode mode, Access access) = 0;
   // Follows symbolic links.
   virtual Result<FileStamp> Stamp(const std::string& path) = 0;
+  // Does not: a link is kOther.
+  virtual Result<FileKind> KindOf(const std::string& path) = 0;
+
   // Sorted by name.
   virtual Result<std::vector<DirectoryEntry>> List(const std::string& path) = 0;
   virtual Status MakeDirectory(const std::string& path, Access access) = 0;

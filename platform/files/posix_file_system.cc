@@ -134,6 +134,12 @@ class PosixFileSystem final : public FileSystem {
     return ToStamp(info);
   }
 
+  Result<FileKind> KindOf(const std::string& path) override {
+    struct stat info{};
+    if (lstat(path.c_str(), &info) < 0) return Failure("find", path);
+    return ToStamp(info).kind;
+  }
+
   Result<std::vector<DirectoryEntry>> List(const std::string& path) override {
     std::vector<DirectoryEntry> entries;
     std::error_code error;

@@ -1,18 +1,33 @@
 #include "platform/flags/command.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdio>
+#include <span>
 #include <utility>
 
 #include "core/base/version.h"
+#include "core/json/write.h"
 #include "core/text/suggest.h"
 #include "core/text/unicode.h"
 
 namespace custody {
 namespace {
 
-void PrintError(std::string_view message) {
+void PrintError(std::string_view message, bool as_json) {
   WriteStderr(Format("error: {}\n", PrintableLines(message)));
+  if (!as_json) return;
+  const json::Value report =
+      json::Object().Set("ok", false).Set("error", message);
+  std::ignore = WriteStdout(PrintableLines(json::Pretty(report)) + "\n");
+}
+
+bool AsksForJson(std::span<char* const> words) {
+  const auto is = [](std::string_view wanted) {
+    return [wanted](const char* word) { return wanted == word; };
+  };
+  return std::any_of(words.begin(), std::ranges::find_if(words, is("--")),
+                     is("--json"));
 }
 
 // Fails if the program has subcommands and `word` is not one of them.
@@ -42,6 +57,8 @@ Command Command::AddSubcommand(const std::string& name,
 }
 
 void Command::SetFooter(const std::string& footer) { app_.footer(footer); }
+
+void Command::LeaveUnparsed() { app_.prefix_command()->set_help_flag(); }
 
 void Command::SetAction(Action action) {
   app_.callback(
@@ -94,13 +111,14 @@ int RunProgram(const std::string& name, const std::string& summary, int argc,
   app.set_version_flag("--version", Format("{} {}", name, kVersion));
   app.require_subcommand(0, 1);
   app.get_formatter()->enable_footer_formatting(false);
+  const bool as_json = AsksForJson({argv, argv + argc});
   Command::Action action;
   Command program(app, action);
   define(program);
 
   if (const Status known = CheckSubcommand(app, argc > 1 ? argv[1] : "-");
       !known) {
-    PrintError(known.error().message);
+    PrintError(known.error().message, as_json);
     WriteStderr(app.help());
     return 2;
   }
@@ -116,9 +134,10 @@ int RunProgram(const std::string& name, const std::string& summary, int argc,
     const bool misspelt = !unknown.empty() &&
                           unknown.front().starts_with("--") &&
                           unknown.front() != "--";
-    PrintError(Format("{} (see --help)", misspelt
-                                             ? "unknown flag " + unknown.front()
-                                             : error.what()));
+    PrintError(
+        Format("{} (see --help)",
+               misspelt ? "unknown flag " + unknown.front() : error.what()),
+        as_json);
     return 1;
   }
   if (!action) {
@@ -126,7 +145,7 @@ int RunProgram(const std::string& name, const std::string& summary, int argc,
     return 0;
   }
   const Result<int> code = action();
-  if (!code) PrintError(code.error().message);
+  if (!code) PrintError(code.error().message, as_json);
   return code.value_or(1);
 }
 

@@ -42,6 +42,9 @@ class Command {
   void SetFooter(const std::string& footer);
   void SetAction(Action action);
 
+  // Its arguments, --help included, are for another program to read.
+  void LeaveUnparsed();
+
   // `name` is "--flag", "--flag,--alias", or a bare word for a positional.
   // `placeholder` stands for the value in --help, which also shows a default.
   // The target must live until the action has run.
@@ -62,9 +65,13 @@ class Command {
   Action& chosen_;
 };
 
+// The command-line program. A service's program that is started under this name
+// carries out one of its subcommands.
+inline constexpr std::string_view kCliName = "agent-custody";
+
 // Lets `define` describe the program, parses the command line and runs the
 // chosen action. Returns the exit code: 1 for a bad flag, 2 for an unknown
-// subcommand.
+// subcommand. With --json, an error is also printed as JSON.
 int RunProgram(const std::string& name, const std::string& summary, int argc,
                char** argv, const std::function<void(Command&)>& define);
 

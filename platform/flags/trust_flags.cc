@@ -1,23 +1,32 @@
 #include "platform/flags/trust_flags.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "core/base/digits.h"
+#include "platform/config/secret.h"
 #include "platform/files/evidence_files.h"
 
 namespace custody {
 namespace {
 
-Result<std::optional<std::string>> ReadSecret(
-    const std::optional<std::string>& variable) {
+Result<std::optional<std::string>> SecretOf(
+    std::string_view flag, const std::optional<std::string>& variable) {
   if (!variable) return std::nullopt;
-  const char* secret = std::getenv(variable->c_str());
-  if (secret != nullptr && *secret != '\0') return secret;
-  // The name is not repeated, in case the secret itself was given by mistake.
-  return Fail(
-      "a flag that ends in -env takes the name of an environment variable, "
-      "which must be set and not empty");
+  const Result<std::string> secret = ReadSecret(*variable);
+  if (!secret) return Fail("{} {}", flag, secret.error().message);
+  return *secret;
+}
+
+Status AddToolKey(std::string_view entry, Trust& trust) {
+  const size_t equals = entry.find('=');
+  if (equals == 0 || equals == std::string_view::npos) {
+    return Fail("--tool-key takes TOOL=PUB, such as stripe.refund=stripe.pub");
+  }
+  ASSIGN_OR_RETURN(
+      const PublicKey key,
+      LoadPublicKey(RealFileSystem(), std::string(entry.substr(equals + 1))));
+  trust.tool_keys[std::string(entry.substr(0, equals))].Add(key);
+  return {};
 }
 
 Status AddDemand(std::string_view demand, Bar& bar) {
@@ -33,38 +42,60 @@ Status AddDemand(std::string_view demand, Bar& bar) {
 
 }  // namespace
 
-Flag TrustFlags::AddHeadKeysTo(Command& command) {
-  const Flag issuer =
-      command.Add("--issuer-key,--gateway-key", "PUB", issuer_keys,
-                  "A key trusted to issue receipts");
-  command.Add("--log-key", "PUB", log_keys,
-              "The key of a log that signs its own tree heads");
-  command.Add("--log-id", "ID", log_id,
-              "The log that every tree head must name; with --log-key, no "
-              "other key may sign one");
-  return issuer;
+void TrustFlags::AddIssuersTo(Command& command) {
+  command.Add("--trust", "FILE", trust_file,
+              "A JSON file that holds these keys and options");
+  command.Add("--issuer-key,--gateway-key", "PUB", issuer_keys,
+              "A key trusted to issue receipts");
+  command.Add("--sdk-key", "PUB", sdk_keys,
+              "A key trusted only for an agent's own account of its calls");
 }
 
-void TrustFlags::AddTo(Command& command) {
-  AddHeadKeysTo(command).Required();
+void TrustFlags::AddLogTo(Command& command, Network network) {
+  command.Add("--log-key", "PUB", log_keys,
+              "The key of a log that signs its own tree heads");
+  if (network == Network::kAllowed) {
+    command.Add("--log-url", "URL", log_url, "A log to fetch such keys from");
+    command.Add("--log-keyid", "KEYID", log_keyids,
+                "Take only this one of the keys that it lists");
+  }
+  command.Add("--log-id", "ID", log_id,
+              "The log that every tree head must name; with a log's key, no "
+              "other key may sign one");
+  command.Add("--log", "FILE", log_file, "A copy of the log");
+}
+
+void TrustFlags::AddCaptureKeyTo(Command& command) {
+  command.Add("--capture-key-env", "NAME", capture_key_variable,
+              "The variable that holds the key of encrypted values");
+}
+
+void TrustFlags::AddTo(Command& command, Network network) {
+  AddIssuersTo(command);
   command.Add("--principal-key", "PUB", principal_keys,
               "A key trusted to sign grants");
   command.Add("--approval-key", "PUB", approval_keys,
               "A key trusted to approve calls; no other key stands in for one");
+  AddLogTo(command, network);
   command.Add("--upstream-key", "PUB", upstream_keys,
               "The key of an upstream that signs its results");
+  command.Add("--tool-key", "TOOL=PUB", tool_keys,
+              "A key that must have signed the results of TOOL, for which no "
+              "--upstream-key then counts");
   command.Add("--stripe-secret-env", "NAME", stripe_secret_variable,
               "The variable that holds the secret of Stripe's webhooks");
   command.Add("--github-secret-env", "NAME", github_secret_variable,
               "The variable that holds the secret of GitHub's deliveries");
-  command.Add("--capture-key-env", "NAME", capture_key_variable,
-              "The variable that holds the key of encrypted values");
+  AddCaptureKeyTo(command);
   command.AddSwitch("--require-strict", bar.strict,
                     "Demand a receipt from a gateway in strict mode");
   command.AddSwitch("--require-proven", bar.proven,
                     "Give no credit for a check on values that stay withheld");
   command.AddSwitch("--require-upstream", bar.upstream_signature,
                     "Demand the upstream's signature on every result");
+  command.AddSwitch(
+      "--require-whole-binding", bar.whole_binding,
+      "Demand that a provider's delivery binds a whole value of the result");
   command.Add("--require-approvers", "TOOL=N", required_approvers,
               "Demand N trusted signatures on each forwarded call of TOOL, or "
               "of * for the rest");
@@ -72,11 +103,24 @@ void TrustFlags::AddTo(Command& command) {
               "Refuse an approval that was valid for longer");
 }
 
+Status TrustFlags::Complete() {
+  RETURN_IF_ERROR(ReadTrustFile());
+  if (!issuer_keys.empty() || !sdk_keys.empty()) return {};
+  return Fail("--issuer-key is required, or a --trust file with issuerKeys");
+}
+
 Result<Trust> TrustFlags::Load() const {
   FileSystem& files = RealFileSystem();
   Trust trust{.log_id = log_id, .bar = bar};
   ASSIGN_OR_RETURN(trust.issuers,
                    LoadPublicKeys<IssuerKeys>(files, issuer_keys));
+  ASSIGN_OR_RETURN(const auto sdks,
+                   LoadPublicKeys<IssuerKeys>(files, sdk_keys));
+  for (const PublicKey& key : sdks.keys()) trust.AddSdkKey(key);
+  for (const std::string& entry : tool_keys) {
+    RETURN_IF_ERROR(AddToolKey(entry, trust));
+  }
+  if (log_file) trust.log_copy = LoadLogCopy(files, *log_file);
   ASSIGN_OR_RETURN(trust.principals,
                    LoadPublicKeys<PrincipalKeys>(files, principal_keys));
   ASSIGN_OR_RETURN(trust.approvers,
@@ -84,9 +128,12 @@ Result<Trust> TrustFlags::Load() const {
   ASSIGN_OR_RETURN(trust.logs, LoadPublicKeys<LogKeys>(files, log_keys));
   ASSIGN_OR_RETURN(trust.upstreams,
                    LoadPublicKeys<UpstreamKeys>(files, upstream_keys));
-  ASSIGN_OR_RETURN(trust.stripe_secret, ReadSecret(stripe_secret_variable));
-  ASSIGN_OR_RETURN(trust.github_secret, ReadSecret(github_secret_variable));
-  ASSIGN_OR_RETURN(const auto capture_key, ReadSecret(capture_key_variable));
+  ASSIGN_OR_RETURN(trust.stripe_secret,
+                   SecretOf("--stripe-secret-env", stripe_secret_variable));
+  ASSIGN_OR_RETURN(trust.github_secret,
+                   SecretOf("--github-secret-env", github_secret_variable));
+  ASSIGN_OR_RETURN(const auto capture_key,
+                   SecretOf("--capture-key-env", capture_key_variable));
   if (capture_key) {
     ASSIGN_OR_RETURN(
         trust.capture_key,

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
+#include "platform/config/tls.h"
 #include "platform/rpc/status.h"
-#include "platform/rpc/tls.h"
 
 namespace custody {
 

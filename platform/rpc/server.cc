@@ -11,9 +11,9 @@
 
 #include <utility>
 
+#include "platform/config/tls.h"
 #include "platform/process/signals.h"
 #include "platform/rpc/status.h"
-#include "platform/rpc/tls.h"
 
 namespace custody {
 namespace {
@@ -51,8 +51,9 @@ Result<std::shared_ptr<grpc::ServerCredentials>> Credentials(
 }
 
 Task<> Respond(Metrics& metrics, grpc::CallbackServerContext* context,
-               grpc::ServerUnaryReactor* reactor, std::string method,
-               Result<Admission::Ticket> ticket, Task<Status> work) {
+               std::function<void(const grpc::Status&)> done,
+               std::string method, Result<Admission::Ticket> ticket,
+               Task<Status> work) {
   grpc::Status status;
   {
     const Stopwatch stopwatch(metrics.Timer("custody_rpc_duration_seconds",
@@ -60,7 +61,7 @@ Task<> Respond(Metrics& metrics, grpc::CallbackServerContext* context,
                                             {{"method", method}}));
     if (!ticket) {
       status = ToGrpcStatus(std::unexpected(ticket.error()));
-    } else if (context->IsCancelled()) {
+    } else if (context != nullptr && context->IsCancelled()) {
       status = grpc::Status::CANCELLED;
     } else {
       status = ToGrpcStatus(co_await std::move(work));
@@ -70,7 +71,7 @@ Task<> Respond(Metrics& metrics, grpc::CallbackServerContext* context,
       .Counter("custody_rpc_requests_total", "RPCs answered.",
                {{"method", method}, {"code", CodeName(status)}})
       .Increment();
-  reactor->Finish(status);
+  done(status);
 }
 
 }  // namespace
@@ -179,10 +180,18 @@ grpc::ServerUnaryReactor* RpcServer::Answer(
     grpc::CallbackServerContext* context, std::string_view method,
     size_t request_bytes, Task<Status> work) {
   grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-  runtime_.loop.Spawn(
-      Respond(runtime_.metrics, context, reactor, std::string(method),
-              admission_.Enter(request_bytes), std::move(work)));
+  Serve(context, method, request_bytes, std::move(work),
+        [reactor](const grpc::Status& status) { reactor->Finish(status); });
   return reactor;
+}
+
+void RpcServer::Serve(grpc::CallbackServerContext* context,
+                      std::string_view method, size_t request_bytes,
+                      Task<Status> work,
+                      std::function<void(const grpc::Status&)> done) {
+  runtime_.loop.Spawn(
+      Respond(runtime_.metrics, context, std::move(done), std::string(method),
+              admission_.Enter(request_bytes), std::move(work)));
 }
 
 }  // namespace custody

@@ -19,6 +19,7 @@ namespace grpc {
 class CallbackServerContext;
 class Server;
 class ServerUnaryReactor;
+class Status;
 class Service;
 }  // namespace grpc
 
@@ -70,6 +71,12 @@ class RpcServer {
   grpc::ServerUnaryReactor* Answer(grpc::CallbackServerContext* context,
                                    std::string_view method,
                                    size_t request_bytes, Task<Status> work);
+
+  // The same, for one request of a stream: it hands the status to `done`, on
+  // the loop. `context` may be null.
+  void Serve(grpc::CallbackServerContext* context, std::string_view method,
+             size_t request_bytes, Task<Status> work,
+             std::function<void(const grpc::Status&)> done);
 
  private:
   const Runtime runtime_;

@@ -2,6 +2,9 @@
 
 #include <absl/log/globals.h>
 #include <absl/log/initialize.h>
+#include <sys/resource.h>
+
+#include <algorithm>
 
 #include "platform/process/signals.h"
 
@@ -11,6 +14,14 @@ ProcessRuntime::ProcessRuntime() {
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
   SurviveBrokenPipes();
+  // Each waiting HTTP request holds a descriptor, and the usual soft limit is
+  // 1,024.
+  if (rlimit descriptors{}; getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+    constexpr rlim_t kEnough = 65'536;
+    descriptors.rlim_cur =
+        std::max(descriptors.rlim_cur, std::min(descriptors.rlim_max, kEnough));
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+  }
 }
 
 }  // namespace custody

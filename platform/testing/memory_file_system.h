@@ -44,6 +44,10 @@ class MemoryFileSystem final : public FileSystem {
   Result<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode,
                                      Access access) override;
   Result<FileStamp> Stamp(const std::string& path) override;
+  Result<FileKind> KindOf(const std::string& path) override {
+    return Stamp(path).transform(
+        [](const FileStamp& stamp) { return stamp.kind; });
+  }
   Result<std::vector<DirectoryEntry>> List(const std::string& path) override;
   Status MakeDirectory(const std::string& path, Access access) override;
   Status Link(const std::string& from, const std::string& to) override;

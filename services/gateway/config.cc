@@ -23,9 +23,6 @@ void RequireExactlyOne(ConfigSection& section, std::string_view a,
 }
 
 void RejectUnsupportedFeatures(ConfigSection& root) {
-  root.RejectUnsupported("strict", "strict mode");
-  root.RejectUnsupported("capture", "privacy capture");
-  root.RejectUnsupported("captureKeyEnv", "privacy capture");
   root.RejectUnsupported("operations", "financial operations");
   root.RejectUnsupported("opa", "an OPA policy server");
   root.RejectUnsupported("otel", "an OpenTelemetry exporter");
@@ -100,21 +97,36 @@ std::vector<FactRule> ReadFacts(ConfigSection& root,
   return facts;
 }
 
-RemoteLogConfig ReadRemoteLog(ConfigSection& section) {
-  section.RejectUnsupported("tokenEnv", "a log over HTTP");
-  return {.endpoint = Endpoint::Read(section),
-          .key_files = section.Paths("keys"),
-          .log_id = section.OptionalString("logId"),
-          .hash_only = section.Bool("hashOnly", false)};
+RemoteLogConfig ReadRemoteLog(ConfigSection& section, bool needs_keys) {
+  RemoteLogConfig log{.log_id = section.OptionalString("logId"),
+                      .hash_only = section.Bool("hashOnly", false)};
+  if (section.Raw("url").text().starts_with("http")) {
+    const auto& remote =
+        log.place.emplace<HttpRemote>(HttpRemote::Read(section, "url"));
+    log.timeout = ReadTimeout(section, std::chrono::seconds(10));
+    // Otherwise whoever answers first would choose them.
+    needs_keys |= !remote.url.IsProtected();
+  } else {
+    log.place = Endpoint::Read(section);
+    needs_keys = true;
+  }
+  if (needs_keys || section.Has("keys")) log.key_files = section.Paths("keys");
+  return log;
 }
 
 void ReadLog(ConfigSection& root, GatewayConfig& config) {
   RequireExactlyOne(root, "logFile", "log");
   if (root.Has("logFile")) config.log = root.Path("logFile");
   const bool require_precommit = root.Bool("requirePrecommit", false);
+  if (config.strict && root.Raw("log")["hashOnly"].boolean() != true) {
+    root.Reject("strict",
+                "needs a log that is not the gateway's own: give \"log\" with "
+                "\"keys\" and \"hashOnly\": true");
+  }
   if (!root.Has("log")) return;
-  config.log = ReadRemoteLog(root.Section("log"));
-  if (require_precommit && config.precommit.empty()) {
+  const bool precommits = config.strict || !config.precommit.empty();
+  config.log = ReadRemoteLog(root.Section("log"), precommits);
+  if (require_precommit && !precommits) {
     root.Reject("requirePrecommit",
                 "is set, so precommit must name a tool or \"*\"");
   }
@@ -139,6 +151,8 @@ GatewayConfig ReadConfig(ConfigSection& root) {
   config.precommit = root.Raw("precommit").text() == kEveryTool
                          ? std::vector{std::string(kEveryTool)}
                          : root.OptionalStrings("precommit");
+  config.strict = root.Bool("strict", false);
+  config.capture = CaptureConfig::Read(root);
   config.facts = ReadFacts(root, config);
   if (root.Has("approvals")) {
     ConfigSection& approvals = root.Section("approvals");
@@ -161,7 +175,7 @@ Result<GatewayConfig> GatewayConfig::Load(FileSystem& files,
   RETURN_IF_ERROR(file->Finish());
   config.path = path;
   LOG_IF(WARNING, std::holds_alternative<RemoteLogConfig>(config.log) &&
-                      config.precommit.empty())
+                      config.precommit.empty() && !config.strict)
       << path
       << ": precommit is empty, so the log hears of a call only after it has "
          "run";
@@ -186,6 +200,9 @@ Status GatewayConfig::CheckToolNames(
   }
   for (const std::string& tool : precommit) {
     if (tool != kEveryTool) check("precommit", tool);
+  }
+  for (const auto& [tool, rule] : capture.rules) {
+    if (tool != kEveryTool) check("capture", tool);
   }
   if (const auto* embedded = std::get_if<ApprovalsConfig>(&approvals)) {
     for (size_t i = 0; i < embedded->rules.size(); ++i) {

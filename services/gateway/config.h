@@ -10,7 +10,9 @@
 #include "core/base/result.h"
 #include "platform/config/endpoint.h"
 #include "platform/files/file_system.h"
+#include "platform/http/remote.h"
 #include "services/approvals/config.h"
+#include "services/gateway/capture_config.h"
 #include "services/gateway/facts.h"
 #include "services/gateway/mcp/stdio_upstream.h"
 
@@ -22,7 +24,8 @@ struct UpstreamConfig {
 };
 
 struct RemoteLogConfig {
-  Endpoint endpoint;
+  std::variant<Endpoint, HttpRemote> place;
+  Duration timeout;
   std::vector<std::string> key_files;
   std::optional<std::string> log_id;
   bool hash_only = false;
@@ -47,6 +50,8 @@ struct GatewayConfig {
   std::optional<std::string> revoked_grants_file;
   std::string policy_file;
   bool observe = false;
+  bool strict = false;
+  CaptureConfig capture;
   std::vector<FactRule> facts;
   std::vector<std::string> precommit;  // May hold kEveryTool.
   std::variant<std::monostate, ApprovalsConfig, Endpoint> approvals;

@@ -52,13 +52,13 @@ Task<Status> Fetch(const ToolCatalog& catalog, json::Object meta, Fact& fact) {
   CO_ASSIGN_OR_RETURN(Upstream* upstream, catalog.Route(fact.tool));
   json::Value params = mcp::CallParams(fact.tool, fact.args, std::move(meta));
   CO_ASSIGN_OR_RETURN(
-      const json::Value result,
+      json::Value result,
       co_await upstream->CallTool(std::move(params), Duration::max()));
   CO_ASSIGN_OR_RETURN(fact.value, ValueOf(result));
   if (result["isError"].boolean() == true) {
     co_return Fail("{}", json::Compact(fact.value));
   }
-  fact.result_digest = Digest(result);
+  fact.result = std::move(result);
   co_return Status();
 }
 
@@ -84,6 +84,11 @@ Task<Result<std::optional<Fact>>> FactRule::LookUp(const ToolCatalog& catalog,
   if (!filled && optional) co_return std::nullopt;
   Fact fact{.name = name, .tool = tool};
   CO_ASSIGN_OR_RETURN(fact.args, std::move(filled));
+  for (const auto& [key, value] : args) {
+    if (const auto source = CopiedArgument(value)) {
+      fact.copied_arguments.emplace(key, *source);
+    }
+  }
   const Status fetched = co_await Fetch(catalog, std::move(meta), fact);
   if (!fetched) {
     co_return Fail("fact \"{}\" lookup via {} failed: {}", name, tool,

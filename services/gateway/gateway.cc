@@ -64,7 +64,8 @@ EvidenceStores Gateway::stores() {
           .key = parts_.key,
           .log = *parts_.log,
           .receipts = receipts_,
-          .names = store_names_};
+          .names = store_names_,
+          .capture_key = parts_.config.capture.key_if_any()};
 }
 
 Task<Status> Gateway::Start() {
@@ -74,6 +75,11 @@ Task<Status> Gateway::Start() {
       CreateDirectories(files, parts_.config.receipts_dir, Access::kDefault));
   CO_RETURN_IF_ERROR(
       CreateDirectories(files, journals_directory_, Access::kOwnerOnly));
+  if (std::ranges::any_of(parts_.config.capture.rules, [](const auto& entry) {
+        return entry.second.IsPrivate();
+      })) {
+    CO_RETURN_IF_ERROR(receipts_.PrepareForSalts());
+  }
   CO_RETURN_IF_ERROR(co_await CheckApprovalSettings());
   if (LeafArchive* embedded = parts_.log->archive()) {
     CO_RETURN_IF_ERROR(co_await store_memory_.CheckLog(*embedded));

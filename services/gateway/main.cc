@@ -88,11 +88,30 @@ Result<int> Serve(const Options& options) {
   return 0;
 }
 
+void AddGatewayCommand(Command& program, Options& options) {
+  Command command =
+      program.AddSubcommand("gateway", "Serve MCP in front of your tools");
+  options.stdio = true;
+  command.Add("--config", "FILE", options.config_file, "The gateway.json")
+      .Required();
+  command.Add("--metrics-listen", "HOST:PORT", options.listen.metrics_listen,
+              "Also serve Prometheus /metrics on this loopback address");
+  command.SetFooter(
+      "Example:\n  agent-custody gateway --config custody/gateway.json");
+  command.SetAction([&] { return Serve(options); });
+}
+
 }  // namespace
 }  // namespace custody
 
 int main(int argc, char** argv) {
   custody::Options options;
+  if (argv[0] == custody::kCliName) {
+    return custody::RunProgram(argv[0], "", argc, argv,
+                               [&](custody::Command& program) {
+                                 custody::AddGatewayCommand(program, options);
+                               });
+  }
   return custody::RunProgram(
       "custody-gateway",
       "Stands between agents and their tools, and signs a receipt for every "

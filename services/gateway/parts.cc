@@ -9,26 +9,38 @@
 #include "services/approvals/local_approvals.h"
 #include "services/approvals/remote_approvals.h"
 #include "services/translog/file_store.h"
+#include "services/translog/http_log.h"
 #include "services/translog/local_log.h"
 #include "services/translog/remote_log.h"
 
 namespace custody {
 namespace {
 
+Result<std::unique_ptr<Log>> OpenRemoteLog(GatewayParts& parts,
+                                           const RemoteLogConfig& log) {
+  ASSIGN_OR_RETURN(auto keys,
+                   LoadPublicKeys<LogKeys>(parts.runtime.files, log.key_files));
+  parts.log_name = log.log_id.value_or("");
+  for (const PublicKey& key : keys.keys()) parts.log_name += " " + key.keyid();
+  if (const auto* remote = std::get_if<HttpRemote>(&log.place)) {
+    parts.log_name += " " + remote->url.path;
+    return ConnectToHttpLog(parts.runtime, {.remote = *remote,
+                                            .timeout = log.timeout,
+                                            .keys = std::move(keys),
+                                            .log_id = log.log_id,
+                                            .hash_only = log.hash_only});
+  }
+  return ConnectToLog(parts.runtime, {.endpoint = std::get<Endpoint>(log.place),
+                                      .keys = std::move(keys),
+                                      .log_id = log.log_id,
+                                      .hash_only = log.hash_only});
+}
+
 // Also names it: a file by its path, and a service by its id and keys.
 Result<std::unique_ptr<Log>> OpenLog(GatewayParts& parts) {
   const Runtime& runtime = parts.runtime;
   if (const auto* remote = std::get_if<RemoteLogConfig>(&parts.config.log)) {
-    RemoteLogOptions options{.endpoint = remote->endpoint,
-                             .log_id = remote->log_id,
-                             .hash_only = remote->hash_only};
-    ASSIGN_OR_RETURN(options.keys,
-                     LoadPublicKeys<LogKeys>(runtime.files, remote->key_files));
-    parts.log_name = remote->log_id.value_or("");
-    for (const PublicKey& key : options.keys.keys()) {
-      parts.log_name += " " + key.keyid();
-    }
-    return ConnectToLog(runtime, std::move(options));
+    return OpenRemoteLog(parts, *remote);
   }
   const auto& path = std::get<std::string>(parts.config.log);
   std::error_code ignored;

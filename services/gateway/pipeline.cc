@@ -41,20 +41,20 @@ CallPipeline::CallPipeline(GatewayParts& parts, Recorder& recorder,
                 .tool = call.tool,
                 .upstream = parts.catalog.OwnerName(call.tool),
                 .args = std::move(call.args),
-                .consumed_fact_ids = session.consumed_fact_ids()},
-      intent_{.model = call.model},
+                .consumed_fact_ids = session.consumed_fact_ids(),
+                .strict = parts.config.strict},
       conclusion_{.model = std::move(call.model)} {}
 
 Task<Result<CallAnswer>> CallPipeline::Run() && {
   CO_ASSIGN_OR_RETURN(Recorder::OpenCall open, recorder_.Begin());
   decision_.receipt_id = open.receipt_id;
   Step<Execution> outcome = co_await RunSteps();
+  if (intent_.predicate.is_null()) FixDecision();
   conclusion_.execution =
       outcome ? *std::move(outcome) : std::move(outcome).error();
   CO_ASSIGN_OR_RETURN(
       const Filing filing,
-      co_await recorder_.Conclude(std::move(open), std::move(intent_.predicate),
-                                  conclusion_));
+      co_await recorder_.Conclude(std::move(open), std::move(intent_), conclusion_, concealment_ ? &*concealment_ : nullptr));
   co_return CallAnswer{.receipt_id = decision_.receipt_id,
                        .execution = std::move(conclusion_.execution),
                        .log_pending = filing == Filing::kLogPending};
@@ -124,8 +124,6 @@ Task<CallPipeline::Step<>> CallPipeline::Decide(Status approval) {
   }
   // Observe mode relaxes facts and Cedar, never what Admit checks.
   policy.enforced = !(admitted && parts_.config.observe);
-  intent_.predicate =
-      DecisionPredicate(decision_, session_.grant(), parts_.key.keyid());
   conclusion_.approval = decision_.approval;
   if (policy.allow || !policy.enforced) co_return Step<>();
   co_return std::unexpected(Execution{.status = ExecutionStatus::kDenied,
@@ -176,19 +174,41 @@ CallPipeline::Step<Upstream*> CallPipeline::Route() const {
   return *upstream;
 }
 
+// From here on, nothing that is stored or signed sees the values that the
+// capture rule withholds.
+void CallPipeline::FixDecision() {
+  intent_.predicate =
+      DecisionPredicate(decision_, session_.grant(), parts_.key.keyid());
+  if (approved_) intent_.approval_id = approved_->id;
+  const CaptureConfig& capture = parts_.config.capture;
+  const bool offered = parts_.catalog.Offers(decision_.tool);
+  CaptureRule rule = CaptureRuleFor(capture.rules, decision_.tool, offered);
+  intent_.capture = rule.mode();
+  if (!rule.IsPrivate()) {
+    intent_.model = conclusion_.model;
+    return;
+  }
+  concealment_.emplace(std::move(rule), capture.key_if_any());
+  intent_.predicate = concealment_->ConcealDecision(
+      std::move(intent_.predicate), decision_, offered);
+  intent_.salts = concealment_->salts();
+}
+
 Task<CallPipeline::Step<>> CallPipeline::RecordIntent() {
   Journal& journal = recorder_.journal();
+  FixDecision();
   intent_.precommit =
-      decision_.policy.allow && parts_.config.Precommits(decision_.tool);
+      decision_.strict ||
+      (decision_.policy.allow && parts_.config.Precommits(decision_.tool));
   Status recorded = journal.Write(intent_.ToRecord());
   if (recorded && intent_.precommit) {
-    auto authorization = co_await recorder_.Authorize(intent_.predicate);
+    auto authorization = co_await recorder_.Authorize(intent_);
     if (authorization) {
       conclusion_.authorization = *std::move(authorization);
       co_return Step<>();
     }
     const std::string& cause = authorization.error().message;
-    if (decision_.policy.enforced) {
+    if (decision_.policy.enforced || decision_.strict) {
       co_return Withhold(
           "the log did not commit the authorization, so the call was not "
           "forwarded: {}",

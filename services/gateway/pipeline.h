@@ -40,6 +40,7 @@ class CallPipeline {
   Status RefuseAmbiguity() const;
   Task<Status> LookUpFacts();
   Step<Upstream*> Route() const;
+  void FixDecision();
   Task<Step<>> RecordIntent();
   Step<> CheckGrantAgain();
   Task<Step<>> ConsumeApproval();
@@ -67,6 +68,7 @@ class CallPipeline {
   Decision decision_;
   std::optional<ApprovalStatement> approved_;
   Intent intent_;
+  std::optional<Concealment> concealment_;
   Conclusion conclusion_;
 };
 

@@ -27,6 +27,7 @@ class ToolCatalog {
   // In upstream order.
   const std::vector<std::string>& names() const { return names_; }
   json::Array DefinitionsFor(const Grant& grant) const;
+  bool Offers(std::string_view tool) const { return tools_.contains(tool); }
 
   // The upstream that offers `tool`, if one does and is alive.
   Result<Upstream*> Route(std::string_view tool) const;

@@ -88,6 +88,15 @@ Task<Result<std::vector<Hash>>> LocalLog::ProveConsistency(uint64_t old_size,
   co_return proof;
 }
 
+Task<Result<TreeState>> LocalLog::StateAt(uint64_t size) {
+  TreeState state;
+  CO_RETURN_IF_ERROR(co_await Read([&](Prover& prover) -> Status {
+    ASSIGN_OR_RETURN(state, prover.StateAt(size));
+    return {};
+  }));
+  co_return state;
+}
+
 Status LocalLog::AddLeaves(std::span<Request* const> batch) {
   std::vector<LogStore::LeafGroup> groups;
   std::unordered_set<Hash> in_batch;

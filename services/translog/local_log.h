@@ -34,6 +34,7 @@ class LocalLog final : public Log, public LeafArchive {
   Task<Result<std::shared_ptr<const SignedHead>>> Head() override;
   Task<Status> ScanSince(TreeState since,
                          std::function<void(Leaf)> visit) override;
+  Task<Result<TreeState>> StateAt(uint64_t size);
   Task<Result<std::vector<Hash>>> ProveConsistency(uint64_t old_size,
                                                    uint64_t new_size);
 

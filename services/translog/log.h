@@ -61,7 +61,9 @@ class Log {
   // means that they are durable. After an error they may be in the log or not.
   virtual Task<Result<LogProof>> Append(std::vector<Leaf> leaves) = 0;
 
-  // Proves the first leaf with this hash, or fails with kNotFound.
+  // Proves the first leaf with this hash, or fails with kNotFound. A log that
+  // cannot be
+  // searched fails with kFailedPrecondition.
   virtual Task<Result<LogProof>> Prove(Hash leaf) = 0;
 
   // False once only a restart of this process can make it work again.

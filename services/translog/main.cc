@@ -4,6 +4,7 @@
 
 #include "platform/files/evidence_files.h"
 #include "platform/flags/command.h"
+#include "services/translog/log_command.h"
 #include "services/translog/rocks_store.h"
 #include "services/translog/service.h"
 
@@ -35,6 +36,9 @@ Result<int> Serve(const Options& options) {
 }  // namespace custody
 
 int main(int argc, char** argv) {
+  if (argv[0] == custody::kCliName) {
+    return custody::RunProgram(argv[0], "", argc, argv, custody::AddLogCommand);
+  }
   custody::Options options;
   return custody::RunProgram(
       "custody-translog",

@@ -1,14 +1,12 @@
 #include "services/translog/remote_log.h"
 
-#include <mutex>
 #include <utility>
 
 #include "agent_custody/v1/translog.grpc.pb.h"
-#include "core/json/parse.h"
-#include "core/merkle/tree_head.h"
 #include "platform/rpc/batch_client.h"
 #include "platform/rpc/connection.h"
 #include "platform/rpc/unary_client.h"
+#include "services/translog/answer_checker.h"
 
 namespace custody {
 namespace {
@@ -58,37 +56,12 @@ class RemoteLog final : public Log {
   LeafArchive* archive() override { return nullptr; }
 
  private:
-  // The answers in a batch mostly share a head, which is then checked once.
-  Result<std::shared_ptr<const SignedHead>> CheckHead(const std::string& text) {
-    const std::scoped_lock lock(mutex_);
-    if (last_head_ != nullptr && text == last_head_text_) return last_head_;
-    ASSIGN_OR_RETURN(const Envelope envelope,
-                     json::Parse(text).and_then(Envelope::FromJson));
-    RETURN_IF_ERROR(FirstSigner(envelope, options_.keys));
-    ASSIGN_OR_RETURN(const TreeHead head, TreeHead::FromEnvelope(envelope));
-    if (options_.log_id && head.log_id != options_.log_id) {
-      return Fail("it does not name the log \"{}\"", *options_.log_id);
-    }
-    last_head_text_ = text;
-    last_head_ =
-        std::make_shared<const SignedHead>(head.tree, envelope.ToJson());
-    return last_head_;
-  }
-
   Result<LogProof> CheckAnswer(const v1::Inclusion& answer, const Hash& leaf) {
-    LogProof proof;
-    ASSIGN_OR_RETURN(proof.head, InContext("the log's tree head was refused",
-                                           CheckHead(answer.tree_head())));
-    proof.inclusion = {.leaf_index = answer.leaf_index(),
-                       .tree_size = proof.head->tree.size};
+    InclusionProof inclusion{.leaf_index = answer.leaf_index()};
     for (const std::string& bytes : answer.hashes()) {
-      proof.inclusion.hashes.push_back(Hash::FromBytes(bytes).value_or(Hash()));
+      inclusion.hashes.push_back(Hash::FromBytes(bytes).value_or(Hash()));
     }
-    if (proof.inclusion.RootFrom(leaf) != proof.head->tree.root) {
-      return Fail(
-          "the log's proof does not put the leaf under its signed root");
-    }
-    return proof;
+    return checker_.Check(answer.tree_head(), std::move(inclusion), leaf);
   }
 
   const Connection connection_;
@@ -96,9 +69,7 @@ class RemoteLog final : public Log {
   const RemoteLogOptions options_;
   UnaryClient lookups_;
   BatchClient<v1::BatchAppendRequest, v1::BatchAppendResponse> appends_;
-  std::mutex mutex_;
-  std::string last_head_text_;
-  std::shared_ptr<const SignedHead> last_head_;
+  AnswerChecker checker_{options_.keys, options_.log_id};
 };
 
 }  // namespace

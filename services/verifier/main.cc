@@ -12,10 +12,19 @@ struct Options {
   ListenFlags listen{.default_port = 8794};
 };
 
-Result<int> Serve(const Options& options) {
+Result<int> Serve(Options& options) {
   RETURN_IF_ERROR(options.listen.Check());
   ProcessRuntime process;
+  RETURN_IF_ERROR(options.trust.Complete());
+  if (options.trust.log_url) {
+    return Fail(
+        "the trust file has logUrl, but this service makes no outbound "
+        "connection; give the log's keys as logKeys");
+  }
   ASSIGN_OR_RETURN(Trust trust, options.trust.Load());
+  if (trust.log_copy && !*trust.log_copy) {
+    return std::unexpected(trust.log_copy->error());
+  }
   const Verifier verifier(std::move(trust));
   RpcServer server(process.get());
   RETURN_IF_ERROR(ServeVerifier(server, options.listen, verifier));
@@ -32,7 +41,7 @@ int main(int argc, char** argv) {
       "custody-verifier",
       "Checks receipts against trusted public keys, over gRPC.", argc, argv,
       [&](custody::Command& command) {
-        options.trust.AddTo(command);
+        options.trust.AddTo(command, custody::TrustFlags::Network::kNone);
         options.listen.AddTo(command);
         command.SetFooter(
             "Example:\n  custody-verifier --issuer-key gateway.pub "

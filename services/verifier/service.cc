@@ -8,25 +8,25 @@
 #include "core/receipt/statement.h"
 #include "core/text/utf8.h"
 #include "platform/files/files.h"
+#include "platform/rpc/ordered_stream.h"
 
 namespace custody {
 namespace {
 
 namespace v1 = agent_custody::v1;
 
-Task<Status> Handle(const Verifier& verifier, const v1::VerifyRequest& request,
-                    v1::VerifyResponse& response) {
-  CO_ASSIGN_OR_RETURN(const std::string_view text,
-                      AsUtf8Text(request.bundle()));
-  CO_ASSIGN_OR_RETURN(const json::Value bundle, json::Parse(text));
+Status Judge(const Verifier& verifier, std::string_view bundle_text,
+             std::string_view disclosure_text, v1::VerifyResponse& response) {
+  ASSIGN_OR_RETURN(const std::string_view text, AsUtf8Text(bundle_text));
+  ASSIGN_OR_RETURN(const json::Value bundle, json::Parse(text));
   std::optional<json::Value> disclosure;
-  if (!request.disclosure().empty()) {
-    CO_ASSIGN_OR_RETURN(
+  if (!disclosure_text.empty()) {
+    ASSIGN_OR_RETURN(
         disclosure,
         InContext("disclosure",
-                  json::Parse(WithoutByteOrderMark(request.disclosure()))));
+                  json::Parse(WithoutByteOrderMark(disclosure_text))));
   }
-  CO_ASSIGN_OR_RETURN(const Report report, verifier.Verify(bundle, disclosure ? &*disclosure : nullptr));
+  ASSIGN_OR_RETURN(const Report report, verifier.Verify(bundle, disclosure ? &*disclosure : nullptr));
   for (const std::string& note : report.notes) response.add_notes(note);
   response.set_ok(report.ok());
   for (const Check& check : report.checks) {
@@ -39,6 +39,24 @@ Task<Status> Handle(const Verifier& verifier, const v1::VerifyRequest& request,
   if (!report.statement.is_null()) {
     response.set_statement(json::Compact(report.statement));
   }
+  return {};
+}
+
+Task<Status> Handle(const Verifier& verifier, const v1::VerifyRequest& request,
+                    v1::VerifyResponse& response) {
+  co_return Judge(verifier, request.bundle(), request.disclosure(), response);
+}
+
+Task<Status> HandleStreamed(const Verifier& verifier,
+                            const v1::VerifyStreamRequest& request,
+                            v1::VerifyStreamResponse& response) {
+  if (const Status judged =
+          Judge(verifier, request.bundle(), request.disclosure(),
+                *response.mutable_verdict());
+      !judged) {
+    response.clear_verdict();
+    response.set_error(ToUtf8(judged.error().message));
+  }
   co_return Status();
 }
 
@@ -48,6 +66,13 @@ class VerifierService final : public v1::VerifierService::CallbackService {
       : server_(server), verifier_(verifier) {}
 
   CUSTODY_RPC(Verify, server_, Handle(verifier_, request, response))
+
+  grpc::ServerBidiReactor<v1::VerifyStreamRequest, v1::VerifyStreamResponse>*
+  VerifyStream(grpc::CallbackServerContext* /*context*/) override {
+    return new OrderedStream<v1::VerifyStreamRequest, v1::VerifyStreamResponse>(
+        server_, "VerifyStream",
+        std::bind_front(HandleStreamed, std::cref(verifier_)));
+  }
 
  private:
   RpcServer& server_;

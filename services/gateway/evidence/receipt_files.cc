@@ -20,6 +20,27 @@ Status ReceiptFiles::Write(Draft draft, std::string_view id, BundleKind kind,
   return std::move(draft).Replace(PathOf(id, kind), json::Pretty(bundle));
 }
 
+Status ReceiptFiles::PrepareForSalts() const {
+  const std::string directory = JoinPath(directory_, "salts");
+  if (files_.KindOf(directory) == FileKind::kOther) {
+    return Fail("{} must be a directory, not a symbolic link", directory);
+  }
+  return CreateDirectories(files_, directory, Access::kOwnerOnly);
+}
+
+Status ReceiptFiles::WriteSalts(const std::string& draft_directory,
+                                std::string_view id,
+                                const json::Object& salts) const {
+  if (salts.empty()) return {};
+  RETURN_IF_ERROR(PrepareForSalts());
+  ASSIGN_OR_RETURN(Draft draft,
+                   Draft::Create(files_, JoinPath(draft_directory, "salts"),
+                                 Access::kOwnerOnly));
+  return std::move(draft).Replace(
+      JoinPath(directory_, Format("salts/{}.json", id)),
+      json::Pretty(json::Object().Set("receiptId", id).Set("salts", salts)));
+}
+
 Result<json::Value> ReceiptFiles::Read(std::string_view id,
                                        BundleKind kind) const {
   if (!IsUuid(id)) return Fail(ErrorCode::kNotFound, "a receipt id is a UUID");

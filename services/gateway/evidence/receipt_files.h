@@ -22,6 +22,12 @@ class ReceiptFiles {
 
   Status Write(Draft draft, std::string_view id, BundleKind kind,
                const json::Value& bundle) const;
+  // Makes the directory for salts, which must not be a symbolic link.
+  Status PrepareForSalts() const;
+  // Drafts it inside `draft_directory`, for the owner only.
+  Status WriteSalts(const std::string& draft_directory, std::string_view id,
+                    const json::Object& salts) const;
+
   // Fails with kNotFound for any `id` that is not a UUID.
   Result<json::Value> Read(std::string_view id, BundleKind kind) const;
   // Makes every bundle that has been written durable.

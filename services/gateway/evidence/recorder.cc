@@ -28,16 +28,6 @@ Task<Result<std::optional<TreeState>>> EmbeddedState(Log& log) {
   co_return head->tree;
 }
 
-std::optional<std::string> SpentLeafOf(const Conclusion& conclusion) {
-  const auto& approval = conclusion.approval;
-  if (!WasForwarded(conclusion.execution.status) || !approval ||
-      !approval->envelope) {
-    return std::nullopt;
-  }
-  return SpentLeaf(
-      ApprovalStatement::FromEnvelope(*approval->envelope).value().id);
-}
-
 }  // namespace
 
 Task<Result<std::unique_ptr<Recorder>>> Recorder::Open(
@@ -76,11 +66,15 @@ Result<Recorder::OpenCall> Recorder::Begin() {
                   .hold = journal_->TakeHold()};
 }
 
-Task<Result<json::Value>> Recorder::Authorize(const json::Value& predicate) {
+Task<Result<json::Value>> Recorder::Authorize(const Intent& intent) {
+  const json::Value& predicate = intent.predicate;
   // Recovery reads an embedded log, where the leaf itself serves as the intent.
-  if (stores_.log.archive() == nullptr) {
+  // A private leaf lacks the salts and the approval's id.
+  if (stores_.log.archive() == nullptr ||
+      intent.capture != CaptureMode::kClear) {
     CO_RETURN_IF_ERROR(co_await journal_->Sync());
   }
+  CO_RETURN_IF_ERROR(WriteSalts(predicate["receiptId"].text(), intent.salts));
   json::Value envelope =
       SignStatement(kAuthorizationType, predicate, stores_.key);
   std::vector<Leaf> leaves;
@@ -101,32 +95,43 @@ Task<Status> Recorder::Journalize(const SignedReceipt& receipt) {
                       std::move(stored));
 }
 
-Task<Result<Filing>> Recorder::Conclude(OpenCall call, json::Value predicate,
-                                        const Conclusion& conclusion) {
+Task<Result<Filing>> Recorder::Conclude(OpenCall call, Intent intent,
+                                        const Conclusion& conclusion,
+                                        Concealment* concealment) {
   SignedReceipt receipt{
       .id = std::move(call.receipt_id),
       .envelope = SignStatement(
-          kReceiptType, ReceiptPredicate(std::move(predicate), conclusion),
-          stores_.key),
-      .spent_leaf = SpentLeafOf(conclusion)};
+          kReceiptType,
+          concealment != nullptr
+              ? concealment->ConcealedReceipt(std::move(intent.predicate),
+                                              conclusion)
+              : ReceiptPredicate(std::move(intent.predicate), conclusion),
+          stores_.key)};
+  if (concealment != nullptr) receipt.salts = concealment->salts();
+  if (intent.approval_id && WasForwarded(conclusion.execution.status)) {
+    receipt.spent_leaf = SpentLeaf(*intent.approval_id);
+  }
   bytes_since_checkpoint_ += SizeOf(receipt);
   recorded_any_ = true;
 
   // A remote log cannot be searched for a call's receipt, so its bytes must be
   // fixed first: a recovery that signed other bytes would make a second one.
-  const bool remote = stores_.log.archive() == nullptr;
-  if (remote) CO_RETURN_IF_ERROR(co_await Journalize(receipt));
+  // And a leaf whose salts were lost could never be disclosed.
+  const bool journal_first =
+      stores_.log.archive() == nullptr || !receipt.salts.empty();
+  if (journal_first) CO_RETURN_IF_ERROR(co_await Journalize(receipt));
   const Status published = co_await Publish(receipt);
   if (published) co_return Filing::kLogged;
 
   LOG_EVERY_N_SEC(WARNING, 10) << "receipts are waiting in the journal: "
                                << Printable(published.error().message);
-  if (!remote) CO_RETURN_IF_ERROR(co_await Journalize(receipt));
+  if (!journal_first) CO_RETURN_IF_ERROR(co_await Journalize(receipt));
   AddToOutbox({.receipt = std::move(receipt), .hold = std::move(call.hold)});
   co_return Filing::kLogPending;
 }
 
 Task<Status> Recorder::Publish(const SignedReceipt& receipt) {
+  CO_RETURN_IF_ERROR(WriteSalts(receipt.id, receipt.salts));
   std::vector<Leaf> leaves;
   if (receipt.spent_leaf) leaves.push_back(Leaf::Of(*receipt.spent_leaf));
   leaves.push_back(LeafOf(receipt.envelope));
@@ -141,6 +146,10 @@ Status Recorder::WriteBundle(std::string_view id, BundleKind kind,
                              const json::Value& bundle) {
   ASSIGN_OR_RETURN(Draft draft, drafts_->Take());
   return stores_.receipts.Write(std::move(draft), id, kind, bundle);
+}
+
+Status Recorder::WriteSalts(std::string_view id, const json::Object& salts) {
+  return stores_.receipts.WriteSalts(journal_->directory(), id, salts);
 }
 
 void Recorder::AddToOutbox(Waiting waiting) {

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "core/base/result.h"
+#include "core/capture/concealment.h"
 #include "core/crypto/public_key.h"
 #include "core/receipt/predicate.h"
 #include "platform/runtime/runtime.h"
@@ -28,6 +29,7 @@ struct EvidenceStores {
   Log& log;
   const ReceiptFiles& receipts;
   const StoreNames& names;
+  const CaptureKey* capture_key;  // May be null.
 };
 
 enum class Filing : bool {
@@ -62,20 +64,24 @@ class Recorder {
 
   // Puts a call's authorization in the log, and returns its bundle. The intent
   // must have been written; success means that it survives power loss.
-  Task<Result<json::Value>> Authorize(const json::Value& predicate);
+  Task<Result<json::Value>> Authorize(const Intent& intent);
 
   // Says that a call is about to wait for its tool, which is time to spare.
   void PrepareToConclude() { drafts_->Prepare(); }
 
   // Signs the receipt and stores it. Success means that it survives power loss.
-  Task<Result<Filing>> Conclude(OpenCall call, json::Value predicate,
-                                const Conclusion& conclusion);
+  // `concealment` is null unless the call is private.
+  Task<Result<Filing>> Conclude(OpenCall call, Intent intent,
+                                const Conclusion& conclusion,
+                                Concealment* concealment);
 
   // Appends a signed receipt, unless the log has it, and writes its file.
   Task<Status> Publish(const SignedReceipt& receipt);
 
   Status WriteBundle(std::string_view id, BundleKind kind,
                      const json::Value& bundle);
+
+  Status WriteSalts(std::string_view id, const json::Object& salts);
 
   // Retries the outbox, and takes a checkpoint if one is due.
   Task<Status> Maintain();

@@ -6,14 +6,18 @@
 #include <optional>
 #include <string>
 
+#include "core/capture/rule.h"
 #include "core/json/value.h"
 
 namespace custody {
 
 // A call that is about to be forwarded.
 struct Intent {
-  json::Value predicate;  // The decision predicate.
-  std::optional<std::string> model;
+  json::Value predicate;  // The decision predicate, as it would be signed.
+  std::optional<std::string> model;  // Left out under a private rule.
+  std::optional<std::string> approval_id;
+  CaptureMode capture = CaptureMode::kClear;
+  json::Object salts;
   // Whether its authorization goes to the log first.
   bool precommit = false;
 
@@ -27,6 +31,7 @@ struct SignedReceipt {
   json::Value envelope;
   // The leaf that goes directly before it, if its call used an approval.
   std::optional<std::string> spent_leaf;
+  json::Object salts;
 
   static std::optional<SignedReceipt> FromRecord(json::Value& record);
   std::string ToRecord() const;

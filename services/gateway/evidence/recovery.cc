@@ -53,11 +53,16 @@ void AddLeaf(const Leaf& leaf, const Journal& journal, const PublicKey& key,
 
   Trace& trace = traces[id];
   if (statement["predicateType"].text() == kReceiptType) {
-    trace = {.receipt =
-                 SignedReceipt{.id = id, .envelope = std::move(envelope)}};
+    trace.intent.reset();
+    if (!trace.receipt) {
+      trace.receipt = SignedReceipt{.id = id, .envelope = std::move(envelope)};
+    }
   } else if (!trace.intent) {
-    trace.intent =
-        Intent{.predicate = statement.Take("predicate"), .precommit = true};
+    Intent& intent = trace.intent.emplace(
+        Intent{.predicate = statement.Take("predicate"), .precommit = true});
+    const json::Value approval =
+        PeekStatement(intent.predicate["approval"]["envelope"]);
+    if (!approval.is_null()) intent.approval_id = approval["approvalId"].text();
   }
 }
 
@@ -106,7 +111,7 @@ class Recovery {
           receipt.id, BundleKind::kAuthorization, authorization));
     }
     if (HasFile(receipt.id, BundleKind::kReceipt, receipt.envelope)) {
-      co_return Status();
+      co_return recorder_.WriteSalts(receipt.id, receipt.salts);
     }
     co_return co_await recorder_.Publish(receipt);
   }
@@ -124,8 +129,16 @@ class Recovery {
     Conclusion conclusion{.model = intent.model};
     bool may_have_gone_out = true;
     if (intent.precommit) {
-      CO_ASSIGN_OR_RETURN(conclusion.authorization,
-                          co_await FindAuthorization(id, intent.predicate));
+      auto found = co_await FindAuthorization(id, intent.predicate);
+      const bool searchable =
+          !FailedWith(found, ErrorCode::kFailedPrecondition);
+      if (searchable) {
+        CO_ASSIGN_OR_RETURN(conclusion.authorization, std::move(found));
+      } else {
+        // If the call went out, it was in the log before this second copy.
+        CO_ASSIGN_OR_RETURN(conclusion.authorization,
+                            co_await recorder_.Authorize(intent));
+      }
       const bool observing =
           intent.predicate["policy"]["enforced"].boolean() == false;
       may_have_gone_out =
@@ -135,7 +148,7 @@ class Recovery {
     }
     if (intent.predicate.Has("approval")) {
       CO_ASSIGN_OR_RETURN(conclusion.approval,
-                          co_await ApprovalAsSpent(id, intent.predicate));
+                          co_await ApprovalAsSpent(id, intent));
       may_have_gone_out = conclusion.approval->consumed_at.has_value();
     }
     conclusion.execution.status = may_have_gone_out
@@ -146,9 +159,14 @@ class Recovery {
                             "the outcome is unknown"
                           : "the gateway stopped before it forwarded the call";
     LOG(WARNING) << "receipt " << id << ": " << conclusion.execution.reason;
+    const bool is_private = intent.capture != CaptureMode::kClear;
+    Concealment concealment(
+        CaptureRule::Of(CaptureSide{.mode = intent.capture}, {}, {}),
+        stores_.capture_key, intent.salts);
     Recorder::OpenCall call{.receipt_id = std::move(id)};
     CO_RETURN_IF_ERROR(co_await recorder_.Conclude(
-        std::move(call), std::move(intent.predicate), conclusion));
+        std::move(call), std::move(intent), conclusion,
+        is_private ? &concealment : nullptr));
     co_return Status();
   }
 
@@ -169,17 +187,16 @@ class Recovery {
   // The call's approval record, marked consumed unless the store that the call
   // used shows that it spent nothing.
   Task<Result<ApprovalRecord>> ApprovalAsSpent(std::string_view id,
-                                               const json::Value& predicate) {
+                                               const Intent& intent) {
     CO_ASSIGN_OR_RETURN(ApprovalRecord record,
-                        ApprovalRecord::FromJson(predicate["approval"]));
+                        ApprovalRecord::FromJson(intent.predicate["approval"]));
     if (recorder_.journal().stores().spent_store != stores_.names.spent_store) {
       record.consumed_at = record.checked_at;
       co_return record;
     }
-    CO_ASSIGN_OR_RETURN(
-        const ApprovalStatement statement,
-        ApprovalStatement::FromEnvelope(record.envelope.value_or(Envelope())));
-    CO_ASSIGN_OR_RETURN(const auto spend, co_await find_spend_(statement.id));
+    if (!intent.approval_id) co_return Fail("an intent names no approval");
+    CO_ASSIGN_OR_RETURN(const auto spend,
+                        co_await find_spend_(*intent.approval_id));
     if (spend && spend->receipt_id == id) {
       // The store's clock may be behind the one that timed the first check.
       record.checked_at = std::max(record.checked_at, spend->consumed_at);

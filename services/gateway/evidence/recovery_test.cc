@@ -50,7 +50,7 @@ class FaultSweepTest : public testing::TestWithParam<Scenario> {
   static const std::string& Tool() { return std::get<0>(GetParam()); }
   static bool RemoteLog() { return std::get<1>(GetParam()); }
   static Outage TheOutage() { return std::get<2>(GetParam()); }
-  static bool NeedsApproval() { return Tool() == "pay" || Tool() == "refund"; }
+  static bool NeedsApproval() { return Tool() != "get" && Tool() != "ship"; }
 
   // A call, a checkpoint and a clean stop, for as far as the disk lets them go.
   static Result<CallAnswer> Live(Rig& rig, const ToolCall& call) {
@@ -70,7 +70,19 @@ class FaultSweepTest : public testing::TestWithParam<Scenario> {
     std::map<std::string, std::string> statuses;
     for (const auto& [id, count] : ReceiptCounts(leaves)) {
       EXPECT_EQ(count, 1);
-      statuses[id] = rig.VerifiedReceipt(id)["execution"]["status"].text();
+      const json::Value receipt = rig.VerifiedReceipt(id);
+      statuses[id] = receipt["execution"]["status"].text();
+      if (Tool() != "secret") continue;
+      const json::Value salts = Must(
+          ReadJsonFile(rig.test.files, Format("/receipts/salts/{}.json", id)));
+      EXPECT_EQ(salts["salts"].members().size(),
+                receipt["capture"]["withheld"].items().size());
+      const json::Value claim =
+          json::Object()
+              .Set("value", call.args)
+              .Set("salt",
+                   salts["salts"][SaltName({"request", "args", "$rest"})]);
+      EXPECT_THAT(OpenWith(receipt["request"]["args"]["$rest"], claim), IsOk());
     }
     if (answer) {
       EXPECT_EQ(statuses[answer->receipt_id], NameOf(answer->execution.status));
@@ -148,7 +160,7 @@ TEST_P(FaultSweepTest, KeepsThePromisesWhereverARecoveryStops) {
 
 INSTANTIATE_TEST_SUITE_P(
     EveryKindOfCall, FaultSweepTest,
-    testing::Combine(testing::Values("get", "ship", "pay", "refund"),
+    testing::Combine(testing::Values("get", "ship", "pay", "refund", "secret"),
                      testing::Bool(),
                      testing::Values(Outage::kCrash, Outage::kPowerLoss,
                                      Outage::kTornWrites)));

@@ -18,7 +18,7 @@ class CountingUpstream final : public Upstream {
 
   Task<Result<std::vector<json::Value>>> ListTools() override {
     co_return Json(
-        R"([{"name":"get"},{"name":"pay"},{"name":"refund"},{"name":"ship"},{"name":"lookup"}])")
+        R"([{"name":"get"},{"name":"pay"},{"name":"refund"},{"name":"ship"},{"name":"lookup"},{"name":"secret"}])")
         .items();
   }
 
@@ -90,14 +90,16 @@ Rig::Rig(bool remote_log)
     : config(Json(R"({
         "identity": {"keyFile": "gateway.key"}, "upstream": {"command": "unused"},
         "trustedPrincipalKeys": ["principal.pub"], "revokedGrants": "revoked.json",
-        "policyFile": "policy.cedar", "precommit": ["refund", "ship"],
+        "policyFile": "policy.cedar", "precommit": ["refund", "ship", "secret"],
+        "capture": {"secret": {"args": {"mode": "digest"}}},
         "facts": [{"name": "f", "tool": "lookup", "args": {}, "forTools": ["pay"]}],
         "approvals": {"trustedKeys": ["first.pub", "second.pub"], "usedDir": "used",
-                      "tools": [{"tool": "pay", "minApprovers": 2}, {"tool": "refund", "minApprovers": 2}]},
+                      "tools": [{"tool": "pay", "minApprovers": 2}, {"tool": "refund", "minApprovers": 2}, {"tool": "secret"}]},
         "receiptsDir": "receipts", "logFile": "log.jsonl"})")
                  .members()),
-      grant(Must(Cast::GrantOf({"get", "pay", "refund", "ship", "gone"})
-                     .SignWith(cast.principal))) {
+      grant(
+          Must(Cast::GrantOf({"get", "pay", "refund", "ship", "gone", "secret"})
+                   .SignWith(cast.principal))) {
   test.files.Put("/gateway.key", cast.gateway.ToPem());
   test.files.Put("/principal.pub", cast.principal.public_key().ToPem());
   test.files.Put("/first.pub", cast.first.public_key().ToPem());

@@ -17,7 +17,8 @@ namespace custody {
 // A whole gateway with its real stores, over a file system that can fail, in
 // front of an upstream that counts. Its tools: "get" is plain, "pay" needs two
 // approvers, "refund" needs them and is precommitted, "ship" is only
-// precommitted, and "lookup" is the fact for "pay".
+// precommitted, "secret" is an approved, precommitted and private call, and
+// "lookup" is the fact for "pay".
 class Rig {
  public:
   // With `remote_log`, the log is on another machine, which stays up.

@@ -1,9 +1,8 @@
-#include "platform/rpc/tls.h"
+#include "platform/config/tls.h"
 
 #include "platform/files/files.h"
 
 namespace custody {
-namespace {
 
 // gRPC would take an empty CA to mean the public web's authorities.
 Result<std::string> LoadPem(FileSystem& files, const std::string& path,
@@ -14,8 +13,6 @@ Result<std::string> LoadPem(FileSystem& files, const std::string& path,
   }
   return pem;
 }
-
-}  // namespace
 
 Result<TlsPems> LoadTls(FileSystem& files, const TlsFiles& paths) {
   TlsPems pems;

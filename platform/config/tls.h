@@ -1,5 +1,5 @@
-#ifndef PLATFORM_RPC_TLS_H_
-#define PLATFORM_RPC_TLS_H_
+#ifndef PLATFORM_CONFIG_TLS_H_
+#define PLATFORM_CONFIG_TLS_H_
 
 #include <string>
 
@@ -18,6 +18,10 @@ struct TlsPems {
 
 Result<TlsPems> LoadTls(FileSystem& files, const TlsFiles& paths);
 
+// Fails unless the file holds a block such as "CERTIFICATE".
+Result<std::string> LoadPem(FileSystem& files, const std::string& path,
+                            std::string_view label);
+
 }  // namespace custody
 
-#endif  // PLATFORM_RPC_TLS_H_
+#endif  // PLATFORM_CONFIG_TLS_H_

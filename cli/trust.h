@@ -1,0 +1,24 @@
+#ifndef CLI_TRUST_H_
+#define CLI_TRUST_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+#include "core/verify/trust.h"
+#include "platform/flags/trust_flags.h"
+#include "platform/http/url.h"
+
+namespace custody::cli {
+
+// TrustFlags::Load, and the keys that --log-url supplies.
+Result<Trust> LoadTrust(const TrustFlags& flags);
+
+// Fails for an address that would let anyone on the way supply the keys.
+Status CheckKeySource(std::string_view flag, const Url& url,
+                      std::string_view alternative);
+
+}  // namespace custody::cli
+
+#endif  // CLI_TRUST_H_

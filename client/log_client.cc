@@ -1,0 +1,64 @@
+#include "client/log_client.h"
+
+#include "core/json/parse.h"
+#include "core/merkle/key_document.h"
+#include "core/merkle/proof.h"
+#include "platform/files/files.h"
+#include "platform/http/client.h"
+
+namespace custody {
+namespace {
+
+Result<json::Value> FetchJson(const std::string& url) {
+  const auto read = [](const HttpResponse& response) -> Result<json::Value> {
+    if (response.ok()) return json::Parse(response.body);
+    const json::Value body = json::Parse(response.body).value_or(nullptr);
+    const bool redirect = response.status / 100 == 3;
+    return Fail(
+        "HTTP {} {}", response.status,
+        redirect
+            ? "is a redirect, which is not followed; give the final address"
+            : body["error"].text().substr(0, 200));
+  };
+  return InContext(url, HttpClient().Fetch({.url = url}).and_then(read));
+}
+
+Result<KeySet> FetchKeys(const Url& server, std::string_view path) {
+  const std::string url = server.origin + std::string(path);
+  ASSIGN_OR_RETURN(const json::Value document, FetchJson(url));
+  return InContext(url, ReadKeyDocument(document));
+}
+
+}  // namespace
+
+Result<KeySet> FetchLogKeys(const Url& log) {
+  return FetchKeys(log, kLogKeysPath);
+}
+
+// A witness is a directory of static files, which may be served under a path.
+Result<KeySet> FetchWitnessKeys(const Url& witness) {
+  return FetchKeys({.origin = witness.Under("")}, kWitnessKeysPath.substr(1));
+}
+
+Result<std::vector<Hash>> FetchConsistency(const Url& log, uint64_t old_size,
+                                           uint64_t new_size) {
+  const std::string url =
+      log.Under(Format("consistency?old={}&new={}", old_size, new_size));
+  ASSIGN_OR_RETURN(const json::Value answer, FetchJson(url));
+  return InContext(url, ReadHashes(answer["hashes"]));
+}
+
+Result<Envelope> FetchWitnessedHead(const Url& witness,
+                                    const std::string& tenant) {
+  const std::string url = witness.Under(tenant + "/latest.json");
+  ASSIGN_OR_RETURN(const json::Value record, FetchJson(url));
+  return InContext(url, Envelope::FromJson(record["envelope"]));
+}
+
+std::string TenantOf(const Url& log) {
+  std::string_view path = log.path;
+  if (path.ends_with('/')) path.remove_suffix(1);
+  return NameOf(ParentOf(path)) == "t" ? NameOf(path) : "default";
+}
+
+}  // namespace custody

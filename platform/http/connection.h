@@ -1,0 +1,36 @@
+#ifndef PLATFORM_HTTP_CONNECTION_H_
+#define PLATFORM_HTTP_CONNECTION_H_
+
+#include <atomic>
+#include <boost/asio/ip/tcp.hpp>
+#include <memory>
+
+#include "platform/async/admission.h"
+#include "platform/http/server.h"
+
+namespace boost::asio::ssl {
+class context;
+}  // namespace boost::asio::ssl
+
+namespace custody {
+
+// What the connections of one server share. They may outlive the server.
+struct HttpSite {
+  EventLoop& loop;
+  const HttpService service;
+  const std::shared_ptr<boost::asio::ssl::context> tls;  // May be null.
+  Admission admission;
+  std::atomic<size_t> connections = 0;
+  // Connections with part of a reply still to write.
+  std::atomic<size_t> writing = 0;
+  std::atomic<bool> stopped = false;
+};
+
+// Serves requests, one after another, until the client or a limit ends it. The
+// socket's executor must be a strand.
+void ServeHttpConnection(std::shared_ptr<HttpSite> site,
+                         boost::asio::ip::tcp::socket socket);
+
+}  // namespace custody
+
+#endif  // PLATFORM_HTTP_CONNECTION_H_
