@@ -14,6 +14,8 @@ export interface Bundle {
 /** The members of a receipt's predicate that are read from TypeScript. */
 export interface Receipt {
   receiptId: string;
+  timestamp: string;
+  issuer: { kind: string; keyid: string; strict?: true };
   agent: { id: string };
   delegation: { envelope: Envelope };
   model: { id: string | null };
@@ -37,7 +39,14 @@ export interface Receipt {
     consumedAt?: string;
   };
   authorization?: Bundle;
-  execution: { status: ExecutionStatus; reason?: string; error?: string };
+  execution: {
+    status: ExecutionStatus;
+    reason?: string;
+    error?: string;
+    result?: Record<string, unknown>;
+    upstream?: Record<string, unknown>;
+  };
+  capture?: { mode: "digest" | "encrypted"; withheld: string[][] };
 }
 
 export function receiptFile(id: string): string {

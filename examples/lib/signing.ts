@@ -62,7 +62,7 @@ export class Key {
   }
 }
 
-function seal(payloadType: string, value: object, signers: readonly Key[]): Envelope {
+export function seal(payloadType: string, value: object, signers: readonly Key[]): Envelope {
   const payload = Buffer.from(canonical(value)).toString("base64");
   const unsigned: Envelope = { payloadType, payload, signatures: [] };
   return signers.reduce((envelope, key) => key.sign(envelope), unsigned);

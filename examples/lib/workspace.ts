@@ -65,7 +65,12 @@ export class Workspace {
 
   /** Runs `agent-custody` to its end, whatever its exit code. */
   cli(...args: string[]): Promise<Outcome> {
-    return this.spawn({ command: programPath("agent-custody"), args }).finish();
+    return this.cliWith({}, ...args);
+  }
+
+  /** The same, with more variables in its environment. */
+  cliWith(env: Environment, ...args: string[]): Promise<Outcome> {
+    return this.spawn({ command: programPath("agent-custody"), args }, env).finish();
   }
 
   /** Runs `agent-custody`, and throws unless it succeeds. Returns its stdout. */

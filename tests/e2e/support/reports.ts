@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
+import type { MethodDefinition } from "@grpc/grpc-js";
 import type { Environment } from "../../../examples/lib/child.ts";
-import type { Report, VerifyResponse } from "../../../examples/lib/messages.ts";
-import { programPath } from "../../../examples/lib/repository.ts";
+import type { Check, Report, VerifyResponse } from "../../../examples/lib/messages.ts";
+import { type RpcClient, serviceDefinition } from "../../../examples/lib/rpc.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
 
 /** Runs `verify --json`, and asserts that the exit code is the report's verdict. */
@@ -9,19 +10,16 @@ export async function verifyJson(
   workspace: Workspace,
   file: string,
   flags: readonly string[],
-  env?: Environment,
+  env: Environment = {},
 ): Promise<Report> {
-  const args = ["verify", file, "--json", ...flags];
-  const { code, stdout, stderr } = await workspace
-    .spawn({ command: programPath("agent-custody"), args }, env)
-    .finish();
-  assert.notEqual(stdout, "", stderr);
+  const { code, stdout, stderr } = await workspace.cliWith(env, "verify", file, "--json", ...flags);
   const report: Report = JSON.parse(stdout);
+  assert.ok(report.checks, stderr);
   assert.equal(code, report.ok ? 0 : 1);
   return report;
 }
 
-export function failedNames({ checks }: Report): string[] {
+export function failedNames({ checks }: { checks: Check[] }): string[] {
   return checks.filter((check) => !check.ok).map((check) => check.name);
 }
 
@@ -33,4 +31,30 @@ export function assertSameReport(online: VerifyResponse, offline: Report): void 
   });
   const statement = online.statement.length > 0 ? JSON.parse(online.statement.toString()) : null;
   assert.deepEqual({ ...online, statement }, { ...offline, checks });
+}
+
+export function committedNames({ checks }: Report): string[] {
+  return checks.filter((check) => check.outcome === "committed").map((check) => check.name);
+}
+
+export function outcomeOf({ checks }: Report, name: string): string | undefined {
+  return checks.find((check) => check.name === name)?.outcome;
+}
+
+export interface StreamAnswer {
+  verdict: VerifyResponse | null;
+  error: string;
+}
+
+/** Sends all of `requests` down one VerifyStream, and returns what came back. */
+export function verifyStream(
+  rpc: RpcClient,
+  requests: { bundle: Buffer; disclosure?: Buffer }[],
+): Promise<StreamAnswer[]> {
+  const { path, requestSerialize, responseDeserialize } = serviceDefinition("VerifierService")
+    .VerifyStream as MethodDefinition<object, StreamAnswer>;
+  const stream = rpc.channel.makeBidiStreamRequest(path, requestSerialize, responseDeserialize);
+  for (const request of requests) stream.write(request);
+  stream.end();
+  return stream.toArray();
 }

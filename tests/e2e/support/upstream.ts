@@ -27,7 +27,7 @@ serveTools(tools, async ({ name, arguments: args }, line) => {
         ? textResult("no such record", { isError: true })
         : textResult({ id: args.id, verified: args.id !== "stranger", closedAt: null });
     case "throw":
-      throw new Error("the tool broke");
+      throw new Error(String(args.message ?? "the tool broke"));
     case "exit":
       return process.exit(1);
     default:
