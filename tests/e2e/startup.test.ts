@@ -64,7 +64,7 @@ const REJECTIONS: Rejection[] = [
   config("there is no log", { logFile: undefined }, /logFile is missing, and so is "log"/),
   config("grantFile is missing on stdio", { grantFile: undefined }, /grantFile is missing/),
   config("the policy is Rego", { policyFile: "policy.rego" }, /policyFile is Rego/),
-  ...["strict", "capture", "captureKeyEnv", "operations", "opa", "otel", "splunk"].map((key) =>
+  ...["operations", "opa", "otel", "splunk"].map((key) =>
     config(`it asks for ${key}`, { [key]: {} }, new RegExp(`${key} asks for .* does not have`)),
   ),
   ...["url", "rest", "a2a"].map((key) =>
@@ -85,9 +85,9 @@ const REJECTIONS: Rejection[] = [
     message: /log.keys is missing/,
   },
   {
-    when: "a remote log's URL is not gRPC",
-    spoil: (_, url) => ({ logFile: undefined, log: remoteLog(url.replace("grpc", "http")) }),
-    message: /log.url must be grpc:\/\/HOST:PORT/,
+    when: "a remote log's URL is neither gRPC nor HTTP",
+    spoil: (_, url) => ({ logFile: undefined, log: remoteLog(url.replace("grpc", "ftp")) }),
+    message: /log.url must be .*grpc:\/\/HOST:PORT/,
   },
   {
     when: "requirePrecommit has nothing to precommit",
