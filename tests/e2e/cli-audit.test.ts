@@ -1,9 +1,27 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
-import { test } from "node:test";
+import { type TestContext, test } from "node:test";
+import { LOG_ID } from "../../examples/lib/deployment.ts";
+import type { Envelope } from "../../examples/lib/envelope.ts";
 import { receiptFile } from "../../examples/lib/receipts.ts";
+import { Key } from "../../examples/lib/signing.ts";
 import { REFUND } from "../../examples/lib/site.ts";
-import { ARGS, assertError, emptyWorkspace, TestSite } from "./support/site.ts";
+import {
+  HTTP_LOG_FILE,
+  keyDocument,
+  LOG_ENV,
+  LOG_KEYS_PATH,
+  relay,
+  serveDocuments,
+  startHttpLog,
+  startStub,
+} from "./support/http.ts";
+import { signHead } from "./support/issuer.ts";
+import { leafHash } from "./support/merkle.ts";
+import { failedNames } from "./support/reports.ts";
+import { ARGS, assertError, TestSite } from "./support/site.ts";
+
+const WITNESSED = "newer tree head countersigned by a witness";
+const WITNESS_KEYS_PATH = "/.well-known/agent-custody-witness.json";
 
 test("audit accepts a log that only grew, and catches a copy that was rewritten", async (t) => {
   const site = new TestSite(t);
@@ -29,23 +47,103 @@ test("audit accepts a log that only grew, and catches a copy that was rewritten"
   assertError(await audit("log.jsonl"), /--issuer-key or --log-key/);
 });
 
-test("verify-perathos fails an empty log, and refuses a key that is not hex", async (t) => {
-  const workspace = emptyWorkspace(t);
-  workspace.write("s.jsonl", "\n");
-  const { code, stdout } = await workspace.cli("verify-perathos", "s.jsonl");
-  assert.equal(code, 1);
-  assert.match(stdout, /^FAIL {2}every line is a JSON object {2}\(the log is empty\)\n/);
-  assertError(await workspace.cli("verify-perathos", "s.jsonl", "--key=abc"), /64 hex characters/);
+/** Four receipts in an HTTP log, of which the first and third are audited. */
+async function servedLog(t: TestContext) {
+  const site = new TestSite(t);
+  const log = await startHttpLog(site);
+  const agent = await site.serveStdio(log.config(), LOG_ENV);
+  const files: string[] = [];
+  while (files.length < 4) files.push(receiptFile((await agent.call("echo", {})).receiptId));
+  const witness = new Key();
+  site.writeKey("witness", witness);
+  const run = (flags: string[], newer = files[2]) =>
+    site.cli("audit", `--older=${files[0]}`, `--newer=${newer}`, ...flags);
+  return {
+    site,
+    log,
+    witness,
+    leaves: site.lines(HTTP_LOG_FILE).map((line) => leafHash(JSON.parse(line))),
+    run,
+    async failures(flags: string[], newer?: string) {
+      const { code, stdout, stderr } = await run([...flags, "--json"], newer);
+      const report = JSON.parse(stdout);
+      assert.ok(report.checks, stderr);
+      assert.equal(code, report.ok ? 0 : 1);
+      return failedNames(report);
+    },
+    /** A witness record, whose head the log signed and `by` countersigned. */
+    record(leaves: Buffer[], by = witness, logId = LOG_ID): { envelope: Envelope } {
+      return { envelope: by.sign(signHead(leaves, site.keys.log, { log: logId })) };
+    },
+  };
+}
+
+test("audit takes keys and proof from --log-url, and a proof it cannot get is an error", async (t) => {
+  const { site, log, run, failures } = await servedLog(t);
+  assert.deepEqual(await failures([`--log-url=${log.url}`, `--log-id=${LOG_ID}`]), []);
+  assert.deepEqual(await failures([`--log-url=${log.url}`, "--log-id=another"]), [
+    "both tree heads name the expected log",
+  ]);
+
+  const keys = { [LOG_KEYS_PATH]: keyDocument(site.keys.log) };
+  const proof = { oldSize: 1, newSize: 3, hashes: ["0".repeat(64)] };
+  const lying = await serveDocuments(site, { ...keys, "/t/acme/consistency": proof });
+  assert.deepEqual(await failures([`--log-url=${lying.url}/t/acme`]), [
+    "newer log extends older log",
+  ]);
+  assert.deepEqual(lying.requests, [LOG_KEYS_PATH, "/t/acme/consistency?old=1&new=3"]);
+  assertError(await run([`--log-url=${(await serveDocuments(site, keys)).url}`]), /404/);
+  assertError(await run(["--log-key=keys/log.pub"]), /--log-url/);
 });
 
-const vectors = process.env.CUSTODY_VECTORS;
+test("an issuer cannot pose as a named log", async (t) => {
+  const { site, log, leaves, failures } = await servedLog(t);
+  site.write("posing.json", { envelope: signHead(leaves, site.keys.gateway, { log: LOG_ID }) });
+  const flags = [`--log-url=${log.url}`, `--log-id=${LOG_ID}`, "--issuer-key=keys/gateway.pub"];
+  assert.deepEqual(await failures(flags, "posing.json"), ["newer tree head signature"]);
+});
 
-test("verify-perathos finds the head witness beside a real log", {
-  skip: vectors === undefined && "no public test vectors",
-}, async (t) => {
-  const log = join(vectors ?? "", "perathos/session.jsonl");
-  const { code, stdout } = await emptyWorkspace(t).cli("verify-perathos", log);
-  assert.equal(code, 0);
-  assert.match(stdout, /^PASS {2}the head witness's checkpoint is in the log$/m);
-  assert.match(stdout, /^receipts {8}8 \(4 tool calls, 2 checkpoints\)$/m);
+test("a receipt is witnessed by a countersigned head of the same log that extends it", async (t) => {
+  const { site, log, leaves, record, witness, run, failures } = await servedLog(t);
+  for (const source of [
+    [`--log-url=${log.url}`],
+    [`--log=${HTTP_LOG_FILE}`, "--log-key=keys/log.pub"],
+  ]) {
+    const flags = [...source, "--witness-key=keys/witness.pub"];
+    const given = (witnessed: object) => {
+      site.write("witnessed.json", witnessed);
+      return failures([...flags, "--witnessed=witnessed.json"]);
+    };
+    assert.deepEqual(await failures(flags), [WITNESSED]);
+    assert.deepEqual(await given(record(leaves.slice(0, 3))), []);
+    assert.deepEqual(await given(record(leaves)), []);
+    assert.deepEqual(await failures(flags, "witnessed.json"), []);
+    for (const [what, witnessed] of Object.entries({
+      "an earlier head": record(leaves.slice(0, 2)),
+      "another history": record(leaves.toReversed()),
+      "another witness": record(leaves, new Key()),
+      "another log": record(leaves, witness, "another"),
+    })) {
+      assert.deepEqual(await given(witnessed), [WITNESSED], what);
+    }
+    assertError(await run([...source, "--witness-key=keys/log.pub"]), /witness/);
+    assertError(await run([...source, "--witnessed=witnessed.json"]), /--witness-key/);
+  }
+});
+
+test("--witness-url supplies the witness's key, and its latest head for the log's tenant", async (t) => {
+  const { site, log, leaves, record, witness, failures } = await servedLog(t);
+  const { url } = await serveDocuments(site, {
+    [WITNESS_KEYS_PATH]: keyDocument(witness),
+    "/default/latest.json": record(leaves),
+    "/acme/latest.json": record(leaves.toReversed()),
+  });
+  assert.deepEqual(await failures([`--log-url=${log.url}`, `--witness-url=${url}`]), []);
+  const tenants = await startStub(site, (request, body) => {
+    request.url = request.url?.replace("/t/acme", "");
+    return relay(log, request, body);
+  });
+  assert.deepEqual(await failures([`--log-url=${tenants.url}/t/acme/`, `--witness-url=${url}`]), [
+    WITNESSED,
+  ]);
 });

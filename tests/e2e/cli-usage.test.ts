@@ -16,7 +16,10 @@ const COMMANDS = [
   "approve",
   "countersign",
   "verify",
+  "reveal",
+  "export",
   "audit",
+  "log",
   "verify-perathos",
 ];
 

@@ -1,15 +1,18 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { type TestContext, test } from "node:test";
 import { status } from "@grpc/grpc-js";
 import { jsonBytes } from "../../examples/lib/agent.ts";
-import { deploy, TRUST, TRUST_WITH_LOG } from "../../examples/lib/deployment.ts";
+import { deploy, startVerifier, TRUST, TRUST_WITH_LOG } from "../../examples/lib/deployment.ts";
 import { payloadOf, tamperedWith } from "../../examples/lib/envelope.ts";
 import type { Check } from "../../examples/lib/messages.ts";
 import { readBundle, receiptFile, receiptIds } from "../../examples/lib/receipts.ts";
+import { startService } from "../../examples/lib/service.ts";
 import { digest } from "../../examples/lib/signing.ts";
 import { REFUND } from "../../examples/lib/site.ts";
+import { Issuer } from "./support/issuer.ts";
 import { leafHash } from "./support/merkle.ts";
-import { assertSameReport, failedNames, verifyJson } from "./support/reports.ts";
+import { assertSameReport, failedNames, verifyJson, verifyStream } from "./support/reports.ts";
 import { ARGS, assertError, TestSite } from "./support/site.ts";
 
 /** A site with the receipt of one approved refund. */
@@ -181,7 +184,9 @@ test("verify never passes for lack of input", async (t) => {
   assert.equal((await site.cli("verify", "grant.json", ...TRUST)).code, 1);
   assertError(await site.cli("verify", "absent.json", ...TRUST), /absent.json/);
   assertError(await site.cli("verify", file, file, ...TRUST), /one receipt file.*--markdown/);
-  assertError(await site.cli("verify", file, "--json", "--markdown", ...TRUST), /excludes/);
+  const both = await site.cli("verify", file, "--json", "--markdown", ...TRUST);
+  assert.equal(both.code, 1);
+  assert.match(JSON.parse(both.stdout).error, /excludes/);
   assertError(await site.cli("verify", file, "--issuer-key=keys/gateway.key"), /PRIVATE KEY/);
 });
 
@@ -215,4 +220,34 @@ test("custody-verifier gives the CLI's report, and refuses what is not a bundle"
   assert.notDeepEqual(online.notes, []);
   assertSameReport(online, offline);
   await assert.rejects(verify("not JSON"), { code: status.INVALID_ARGUMENT });
+});
+
+test("VerifyStream answers each request in order, and goes on after one that is no bundle", async (t) => {
+  const site = new TestSite(t);
+  const issuer = new Issuer(site);
+  const { rpc } = await startService(site, "custody-verifier", [...TRUST, "--require-proven"]);
+  const drafts = Array.from({ length: 200 }, () => issuer.draft().conceal());
+  const requests = drafts.map((draft, index) => ({
+    bundle: jsonBytes(index % 3 === 0 ? "not JSON" : issuer.log(issuer.sign(draft.statement()))),
+    disclosure: jsonBytes(index % 3 === 1 ? draft.disclosure : undefined),
+  }));
+  const summaries = (await verifyStream(rpc, requests)).map(({ verdict, error }) =>
+    error ? "error" : [JSON.parse(`${verdict?.statement}`).predicate.receiptId, verdict?.ok],
+  );
+  assert.deepEqual(
+    summaries,
+    drafts.map(({ id }, index) => (index % 3 === 0 ? "error" : [id, index % 3 === 1])),
+  );
+  assert.deepEqual(await verifyStream(rpc, []), []);
+});
+
+test("an idle stream does not keep custody-verifier from stopping", async (t) => {
+  const { rpc, child } = await startVerifier(new TestSite(t));
+  const asIs = (bytes: Buffer) => bytes;
+  const path = "/agent_custody.v1.VerifierService/VerifyStream";
+  const stream = rpc.channel.makeBidiStreamRequest(path, asIs, asIs);
+  stream.write(Buffer.alloc(0));
+  await once(stream, "data");
+  stream.on("error", () => {});
+  assert.equal(await child.stop(), 0);
 });

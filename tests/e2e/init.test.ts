@@ -35,7 +35,8 @@ async function connect(workspace: Workspace, { code, stdout, stderr }: Outcome):
 test("through init's entry, the official client's write_file happens only with its approval", async (t) => {
   const workspace = emptyWorkspace(t);
   workspace.write("notes/old.txt", "already here");
-  const client = await connect(workspace, await init(workspace, [], FILESYSTEM_SERVER, "notes"));
+  const outcome = await init(workspace, [], FILESYSTEM_SERVER, "notes");
+  const client = await connect(workspace, outcome);
   assert.ok((await client.listTools()).tools.some((tool) => tool.name === "write_file"));
   const read = await client.callTool({
     name: "read_text_file",
@@ -68,11 +69,9 @@ test("through init's entry, the official client's write_file happens only with i
   assert.equal((await write("signed text", approval)).isError, true);
   assert.equal(workspace.has("notes/new.txt"), false);
 
+  assert.match(outcome.stderr, /agent-custody verify .*--trust \S*custody\/trust\.json/s);
   const report = await workspace.cliOrThrow(
-    ...["verify", "--markdown", "custody/receipts", "--log=custody/log.jsonl"],
-    "--issuer-key=custody/keys/gateway.pub",
-    "--principal-key=custody/keys/principal.pub",
-    "--approval-key=custody/keys/approver.pub",
+    ...["verify", "--markdown", "custody/receipts", "--trust=custody/trust.json"],
   );
   assert.match(report, /All 5 receipts verify/);
 });

@@ -1,18 +1,25 @@
-// The reference implementation's published receipts, read from $CUSTODY_VECTORS.
+// The reference implementation's published receipts and tree heads.
 
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { jsonBytes } from "../../examples/lib/agent.ts";
 import type { Environment } from "../../examples/lib/child.ts";
 import type { Report } from "../../examples/lib/messages.ts";
 import { startService } from "../../examples/lib/service.ts";
-import { assertSameReport, failedNames, verifyJson } from "./support/reports.ts";
+import { setAt } from "./support/capture.ts";
+import { keyDocument, LOG_KEYS_PATH, serveDocuments } from "./support/http.ts";
+import {
+  assertSameReport,
+  committedNames,
+  failedNames,
+  outcomeOf,
+  verifyJson,
+  verifyStream,
+} from "./support/reports.ts";
 import { emptyWorkspace } from "./support/site.ts";
-
-const VECTORS = process.env.CUSTODY_VECTORS ?? "";
-const skip = VECTORS === "" && "CUSTODY_VECTORS is not set";
+import { readVector, skip, VECTORS } from "./support/vectors.ts";
 
 const ROLES = ["issuer", "principal", "approval", "log", "upstream"] as const;
 
@@ -44,11 +51,7 @@ interface Extras {
   disclosure?: object;
 }
 
-function readVector<T>(...path: string[]): T {
-  return JSON.parse(readFileSync(join(VECTORS, ...path), "utf8"));
-}
-
-/** The CLI's report. custody-verifier must agree, unless there is a log copy, which it cannot take. */
+/** The CLI's report. custody-verifier must agree, by either method. */
 async function verify(t: TestContext, vector: Vector, extras: Extras = {}): Promise<Report> {
   const workspace = emptyWorkspace(t);
   const fileFlag = (flag: string, name: string, content: string | object) => {
@@ -66,21 +69,24 @@ async function verify(t: TestContext, vector: Vector, extras: Extras = {}): Prom
     trust.push(`--${provider}-secret-env=SECRET_${provider}`);
   }
   trust.push(...(extras.flags ?? []));
+  if (vector.log) {
+    const lines = vector.log.map((line) => `${JSON.stringify(line)}\n`);
+    trust.push(fileFlag("log", "log.jsonl", lines.join("")));
+  }
 
   const flags = [...trust];
   if (extras.disclosure) flags.push(fileFlag("disclose", "disclosure.json", extras.disclosure));
-  if (vector.log) {
-    const lines = vector.log.map((line) => `${JSON.stringify(line)}\n`);
-    flags.push(fileFlag("log", "log.jsonl", lines.join("")));
-  }
   workspace.write("receipt.json", vector.bundle);
   const report = await verifyJson(workspace, "receipt.json", flags, env);
 
-  if (!vector.log) {
-    const { rpc } = await startService(workspace, "custody-verifier", trust, { env });
-    const request = { bundle: jsonBytes(vector.bundle), disclosure: jsonBytes(extras.disclosure) };
-    assertSameReport(await rpc.call("VerifierService/Verify", request), report);
-  }
+  const { rpc } = await startService(workspace, "custody-verifier", trust, { env });
+  const request = { bundle: jsonBytes(vector.bundle), disclosure: jsonBytes(extras.disclosure) };
+  const verdict = await rpc.call("VerifierService/Verify", request);
+  assertSameReport(verdict, report);
+  assert.deepEqual(
+    (await verifyStream(rpc, [request])).map((answer) => answer.verdict),
+    [verdict],
+  );
   return report;
 }
 
@@ -110,10 +116,6 @@ const NEVER_OPENED = [
   "upstream signature not checked",
 ];
 
-function committedNames({ checks }: Report): string[] {
-  return checks.filter((check) => check.outcome === "committed").map((check) => check.name);
-}
-
 function withKey(key: string): Extras {
   return { flags: ["--capture-key-env=CAPTURE_KEY"], env: { CAPTURE_KEY: key } };
 }
@@ -121,18 +123,13 @@ function withKey(key: string): Extras {
 function disclosureOf({ receiptId, decrypted }: CaptureVector): object {
   const root: Record<string, unknown> = { receiptId };
   for (const { path, salt, value } of decrypted) {
-    let node = root;
-    for (const key of path) {
-      node[key] ??= {};
-      node = node[key] as Record<string, unknown>;
-    }
-    Object.assign(node, { $custody: "disclosed", salt, value });
+    setAt(root, path.join("."), { $custody: "disclosed", salt, value });
   }
   return root;
 }
 
-function argumentsOutcome({ checks }: Report): string | undefined {
-  return checks.find((check) => check.name === "request args digest")?.outcome;
+function argumentsOutcome(report: Report): string | undefined {
+  return outcomeOf(report, "request args digest");
 }
 
 test("a private receipt on its own is committed, not proven", { skip }, async (t) => {
@@ -173,4 +170,43 @@ test("a disclosure proves what it opens, unless altered or misnamed", { skip }, 
   assert.deepEqual(failedNames(await disclose({ receiptId: "another" })), [
     "disclosure names this receipt",
   ]);
+});
+
+interface AuditVector {
+  name: string;
+  older: object;
+  newer: object;
+  proof: string[];
+  keys: string[];
+  expected: Vector["expected"];
+}
+
+test("every published pair of tree heads gets its published verdict", { skip }, async (t) => {
+  const { cases } = readVector<{ cases: AuditVector[] }>("audit.json");
+  const { keys } = readVector<{ keys: Record<string, { keyid: string; publicKeyPem: string }> }>(
+    "audit.keys.json",
+  );
+  assert.notDeepEqual(cases, []);
+  for (const vector of cases) {
+    const workspace = emptyWorkspace(t);
+    const trusted = Object.entries(keys)
+      .filter(([name]) => vector.keys.includes(name))
+      .map(([, key]) => ({ id: key.keyid, publicPem: key.publicKeyPem }));
+    const { url } = await serveDocuments(workspace, {
+      [LOG_KEYS_PATH]: keyDocument(...trusted),
+      "/consistency": { hashes: vector.proof },
+    });
+    workspace.write("older.json", { treeHead: vector.older });
+    workspace.write("newer.json", { envelope: vector.newer });
+    const { code, stdout } = await workspace.cli(
+      "audit",
+      "--older=older.json",
+      "--newer=newer.json",
+      `--log-url=${url}`,
+      "--json",
+    );
+    const report = JSON.parse(stdout);
+    assert.deepEqual({ ok: report.ok, failing: failedNames(report) }, vector.expected, vector.name);
+    assert.equal(code, report.ok ? 0 : 1);
+  }
 });
