@@ -16,7 +16,7 @@ import {
   type PreparedCall,
 } from "./measure.ts";
 
-const LOOKUP = "lookup";
+export const LOOKUP = "lookup";
 const UPSTREAM = script("bench/upstream.ts", LOOKUP, REFUND);
 const POLICY = `permit (principal, action in [Action::"${LOOKUP}", Action::"${REFUND}"], resource)
 when { context.args.amount > 0 && context.args.currency == "GBP" };
@@ -37,7 +37,7 @@ export function createSite(directory: string): Site {
   return site;
 }
 
-function prepare(site: Site, tool: string, count: number): PreparedCall[] {
+export function prepare(site: Site, tool: string, count: number): PreparedCall[] {
   return Array.from({ length: count }, (_, index) => {
     const args = { customer_id: `cust_${index}`, amount: index + 1, currency: "GBP" };
     const approval = tool === REFUND ? JSON.stringify(site.approve(args)) : undefined;
