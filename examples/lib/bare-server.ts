@@ -28,7 +28,9 @@ export function serveTools(names: readonly string[], handle: ToolHandler): void 
     let outcome: string;
     try {
       const fixed = fixedResults[method];
-      outcome = `"result":${fixed ? JSON.stringify(fixed) : await handle(params, line)}`;
+      if (fixed) outcome = `"result":${JSON.stringify(fixed)}`;
+      else if (method === "tools/call") outcome = `"result":${await handle(params, line)}`;
+      else outcome = '"error":{"code":-32601,"message":"Method not found"}';
     } catch (error) {
       outcome = `"error":${JSON.stringify({ code: -32000, message: (error as Error).message })}`;
     }
