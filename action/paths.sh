@@ -73,17 +73,20 @@ locate_trusted() {
   fi
 }
 
-# locate_trust_file PATH: sets $located to a copy of a trust file in which every key
-# is named by its trusted location. The copy is alone in its directory, so a relative
-# path in any other member finds nothing.
+# locate_trust_file PATH: sets $located to a copy of a trust file in which every key,
+# and the log copy, is named by its trusted location. The copy is alone in its
+# directory, so a relative path in a member that we do not know finds nothing.
 locate_trust_file() {
   local directory name names keys=()
-  local key_paths='(.[keys_unsorted[] | select(test("keys?$"; "i"))] | .. | strings)'
+  local key_paths='(.[keys_unsorted[] | select(endswith("Keys") or . == "log")] | .. | strings)'
   locate "$(dirname -- "$1")" "$checkout"
   directory=$located
   locate_trusted "$1" "$checkout"
   jq --exit-status --slurp 'select(length == 1) | .[0] | objects' "$located" >trust.json ||
     die "the trust file $1 cannot be read as a JSON object"
+  # jq keeps the last of two members with one name, which could drop a demand unseen.
+  [[ $(jq --stream . "$located") == "$(jq --stream . trust.json)" ]] ||
+    die "the trust file $1 has two members with one name"
   jq --raw-output "$key_paths"' | if explode | any(. < 32) then error("control character") else . end' \
     trust.json >key-names || die "the trust file $1 has a control character in a path"
   mapfile -t names <key-names

@@ -20,6 +20,7 @@ import {
   Runner,
   readManifest,
 } from "./support/github.ts";
+import { keyDocument, LOG_KEYS_PATH, serveDocuments } from "./support/http.ts";
 import { ARGS, emptyWorkspace, TestSite } from "./support/site.ts";
 
 const MARKER = "<!-- agent-custody -->";
@@ -35,6 +36,12 @@ const KEYS: Inputs = {
   "issuer-key": "keys/gateway.pub",
   "principal-key": "keys/principal.pub",
   "approval-key": "keys/approver.pub\n\n  keys/second-approver.pub\r\n",
+};
+/** What .custody/trust.json holds in place of KEYS. */
+const TRUST_FILE = {
+  issuerKeys: ["../keys/gateway.pub"],
+  principalKeys: ["../keys/principal.pub"],
+  approvalKeys: ["../keys/approver.pub", "../keys/second-approver.pub"],
 };
 const VERSION = readManifest().defaults.get("version");
 const RELEASE = `agent-custody-${VERSION}-linux-${machine()}`;
@@ -158,6 +165,17 @@ test("a separate log's receipts need its key, and its name if one is given", asy
   );
 });
 
+test("log-url supplies the log's keys, and log-keyid chooses among them", async (t) => {
+  const { site, run } = await pullRequest(t, "separate");
+  const other = new Key();
+  const { url } = await serveDocuments(site, {
+    [LOG_KEYS_PATH]: keyDocument(site.keys.log, other),
+  });
+  assertVerified(await run({ "log-url": url }));
+  assertVerified(await run({ "log-url": url, "log-keyid": `${other.id}\n${site.keys.log.id}\n` }));
+  assertFails(await run({ "log-url": url, "log-keyid": other.id }), "tree head signature");
+});
+
 test("the comment updated is our last marked one, on whichever page, and no forgery", async (t) => {
   const { github, run } = await pullRequest(t);
   const chatter = (count: number) => {
@@ -277,6 +295,44 @@ test("a key that the base does not give is an error, never the branch's key", as
   assertDidNotRun(await run(), /no base commit/);
 });
 
+test("a trust file and the files that it names come from the base", async (t) => {
+  const { site, github, runner, merge } = await pullRequest(t);
+  const trust = ".custody/trust.json";
+  const runWith = (changes: object) => {
+    github.base.set(trust, JSON.stringify({ ...TRUST_FILE, ...changes }));
+    return runner.run({ trust });
+  };
+  site.write(`checkout/${trust}`, TRUST_FILE);
+  assertDidNotRun(await runner.run({ trust }), /trust\.json is not in the base commit/);
+  assertVerified(await runWith({ logKeys: [] }));
+  assertFails(await runWith({ requireApprovers: { refund: 3 } }), "the required threshold");
+  assertVerified(await runner.run({ trust, "keys-from": "checkout" }));
+  assertDidNotRun(await runWith({ requireProvn: true }), /requireProvn/);
+
+  site.write("checkout/keys/new.pub", new Key().publicPem);
+  const toolKeys = { echo: ["../keys/new.pub"] };
+  assertDidNotRun(await runWith({ toolKeys }), /keys\/new\.pub is not in the base commit/);
+  merge("log.jsonl", site.read("log.jsonl"));
+  site.write("checkout/log.jsonl", "");
+  assertVerified(await runWith({ log: "../log.jsonl", toolKeys: { echo: ["../keys/log.pub"] } }));
+
+  github.base.set("keys/gateway.pub", new Key().publicPem);
+  for (const key of ["../keys/gateway.pub", site.path("checkout/keys/gateway.pub")]) {
+    assertFails(await runWith({ issuerKeys: [key] }), "receipt signature (issuer key)");
+  }
+  assertVerified(await runWith({ issuerKeys: ["../../keys/gateway.pub"] }));
+});
+
+test("a trust file outside the checkout gets none of the branch's keys", async (t) => {
+  const { site, github, runner } = await pullRequest(t);
+  const trust = site.path("auditor/trust.json");
+  github.base.set("keys/gateway.pub", new Key().publicPem);
+  site.write(trust, TRUST_FILE);
+  assertVerified(await runner.run({ trust }));
+  site.write(trust, { ...TRUST_FILE, issuerKeys: ["../checkout/keys/gateway.pub"] });
+  assertFails(await runner.run({ trust }), "receipt signature (issuer key)");
+});
+
 test("paths outside the checkout are used as they are", async (t) => {
   const { site, github, run } = await pullRequest(t);
   github.base.delete("keys/gateway.pub");
@@ -354,10 +410,14 @@ test("odd names and inputs become neither flags, commands nor workflow commands"
 test("an input that makes no sense stops the run, and says why", async (t) => {
   const { merge, run } = await pullRequest(t);
   merge("junk", "not a key, nor JSON");
+  merge("twice", '{"requireStrict": true, "requireStrict": false}');
+  merge("newline", JSON.stringify({ issuerKeys: ["keys/log.pub\nkeys/gateway.pub"] }));
   const cases: [Inputs, RegExp][] = [
     [{ "issuer-key": " \n" }, /give issuer-key or trust/],
     [{ "issuer-key": "junk" }, /junk/],
     [{ trust: "junk" }, /junk cannot be read as a JSON object/],
+    [{ trust: "twice" }, /two members with one name/],
+    [{ trust: "newline" }, /control character/],
     [{ "require-strict": "yes" }, /true or false/],
     [{ "keys-from": "head" }, /base or checkout/],
     [{ path: "" }, /path is empty/],
