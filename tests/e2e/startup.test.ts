@@ -64,10 +64,10 @@ const REJECTIONS: Rejection[] = [
   config("there is no log", { logFile: undefined }, /logFile is missing, and so is "log"/),
   config("grantFile is missing on stdio", { grantFile: undefined }, /grantFile is missing/),
   config("the policy is Rego", { policyFile: "policy.rego" }, /policyFile is Rego/),
-  ...["operations", "opa", "otel", "splunk"].map((key) =>
+  ...["opa", "otel", "splunk"].map((key) =>
     config(`it asks for ${key}`, { [key]: {} }, new RegExp(`${key} asks for .* does not have`)),
   ),
-  ...["url", "rest", "a2a"].map((key) =>
+  ...["url", "a2a"].map((key) =>
     config(
       `it asks for upstream.${key}`,
       { upstream: { [key]: {} } },
