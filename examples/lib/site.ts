@@ -85,9 +85,10 @@ export class Site extends Workspace {
   }
 
   /** Starts `agent-custody gateway` on `config(changes)`, and connects to it. */
-  serveStdio(changes: Config = {}, env?: Environment): Promise<StdioAgent> {
+  serveStdio(changes: Config = {}, env?: Environment, version?: string): Promise<StdioAgent> {
     this.write("gateway.json", this.config(changes));
     const args = ["gateway", "--config", this.path("gateway.json")];
-    return StdioAgent.connect(this.spawn({ command: programPath("agent-custody"), args }, env));
+    const child = this.spawn({ command: programPath("agent-custody"), args }, env);
+    return StdioAgent.connect(child, version);
   }
 }

@@ -1,94 +1,61 @@
 import { createInterface } from "node:readline";
-import { type Agent, type Answer, type JsonInput, jsonText } from "./agent.ts";
 import type { Child } from "./child.ts";
-import type { ExecutionStatus } from "./messages.ts";
+import { LEGACY, McpAgent, notificationText, type Reply, type Request } from "./mcp-agent.ts";
 
-export interface Reply {
-  id: number | null;
-  result?: {
-    content?: { text: string }[];
-    isError?: boolean;
-    tools?: { name: string }[];
-    _meta?: Record<string, unknown>;
-  };
-  error?: { code: number; message: string };
-  /** The line as it arrived. */
-  raw: string;
-}
+export type { Reply };
 
-const STATUS_BY_PREFIX: Record<string, ExecutionStatus> = {
-  "Denied by policy": "denied",
-  "Not executed": "withheld",
-  "Upstream error": "error",
-};
-
-function toAnswer({ result, error, raw }: Reply): Answer {
-  if (!result) throw new Error(`JSON-RPC error ${error?.code}: ${error?.message}`);
-  const text = result.isError ? (result.content?.[0]?.text ?? "") : "";
-  const [, prefix = "", reason = ""] = /^(.+?): (.*) \(receipt \S+\)$/s.exec(text) ?? [];
-  return {
-    status: STATUS_BY_PREFIX[prefix] ?? (result.isError ? "failed" : "executed"),
-    reason,
-    receiptId: String(result._meta?.["agent-custody/receipt"] ?? ""),
-    logPending: result._meta?.["agent-custody/log-pending"] === true,
-    raw,
-  };
-}
-
-/** An MCP client that sends text as given. The SDK's would round numbers and merge keys. */
-export class StdioAgent implements Agent {
+export class StdioAgent extends McpAgent {
   readonly child: Child;
-  readonly #waiting = new Map<number | null, PromiseWithResolvers<Reply>>();
-  #lastId = 0;
+  /** Of two requests with one id, the later is taken to be answered first. */
+  readonly #waiting = new Map<Reply["id"], PromiseWithResolvers<Reply>[]>();
 
-  private constructor(child: Child) {
+  private constructor(child: Child, version: string) {
+    super(version);
     this.child = child;
-    createInterface({ input: child.process.stdout }).on("line", (raw) => {
-      const reply: Reply = { ...JSON.parse(raw), raw };
-      this.#waiting.get(reply.id)?.resolve(reply);
-      this.#waiting.delete(reply.id);
-    });
+    createInterface({ input: child.process.stdout }).on("line", (raw) => this.#receive(raw));
     child.ended.then(() => this.#failWaiting());
   }
 
+  #receive(raw: string): void {
+    const message = JSON.parse(raw);
+    if (message.method) return void this.notifications.push(message);
+    const id = message.id ?? null;
+    const waiting = this.#waiting.get(id);
+    waiting?.pop()?.resolve({ ...message, id, raw });
+    if (waiting?.length === 0) this.#waiting.delete(id);
+  }
+
   #failWaiting(): void {
-    for (const { reject } of this.#waiting.values()) {
+    for (const { reject } of [...this.#waiting.values()].flat()) {
       reject(new Error(`the server ended without answering:\n${this.child.stderr}`));
     }
   }
 
-  static async connect(child: Child): Promise<StdioAgent> {
-    const agent = new StdioAgent(child);
-    await agent.request("initialize", {
-      protocolVersion: "2025-11-25",
-      capabilities: {},
-      clientInfo: { name: "stdio-agent", version: "1.0.0" },
-    });
-    child.process.stdin.write('{"jsonrpc":"2.0","method":"notifications/initialized"}\n');
+  static async connect(child: Child, version: string = LEGACY): Promise<StdioAgent> {
+    const agent = new StdioAgent(child, version);
+    await agent.handshake();
     return agent;
   }
 
   /** Sends any line, and waits for the reply that carries `id`. */
-  exchange(id: number | null, line: string): Promise<Reply> {
+  exchange(id: Reply["id"], line: string): Promise<Reply> {
     const reply = Promise.withResolvers<Reply>();
-    this.#waiting.set(id, reply);
+    this.#waiting.set(id, [...(this.#waiting.get(id) ?? []), reply]);
     if (this.child.running) this.child.process.stdin.write(`${line}\n`);
     else this.#failWaiting();
     return reply.promise;
   }
 
-  request(method: string, params: JsonInput = {}): Promise<Reply> {
-    const id = ++this.#lastId;
-    return this.exchange(
-      id,
-      `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${jsonText(params)}}`,
-    );
+  protected send({ id, text }: Request): Promise<Reply> {
+    return this.exchange(typeof id === "bigint" ? Number(id) : id, text);
   }
 
-  async call(tool: string, args: JsonInput, approval?: JsonInput): Promise<Answer> {
-    const meta = approval ? `,"_meta":{"agent-custody/approval":${jsonText(approval)}}` : "";
-    const params = `{"name":${JSON.stringify(tool)},"arguments":${jsonText(args)}${meta}}`;
-    return toAnswer(await this.request("tools/call", params));
+  async notify(method: string, params?: object): Promise<void> {
+    this.child.process.stdin.write(`${notificationText(method, params)}\n`);
+  }
+
+  async listen(): Promise<void> {
+    if (this.modern) await this.subscribe();
   }
 
   /** Hangs up as an MCP client does, and returns the server's exit code. */
