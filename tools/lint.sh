@@ -8,10 +8,13 @@ cd "$root"
 
 need lint && lint=$prefix
 export PATH=$lint/bin:$PATH
+need python && ruff=$prefix/bin/ruff
+export RUFF_NO_CACHE=true
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
 mapfile -t cxx_files < <(sources '*.cc' '*.h')
 mapfile -t bazel_files < <(sources '*.bazel' '*.bzl' WORKSPACE)
+mapfile -t python_files < <(sources '*.py')
 mapfile -t shell_files < <(sources '*.sh' .ci/run)
 
 if [[ ${1:-} == --fix ]]; then
@@ -19,6 +22,7 @@ if [[ ${1:-} == --fix ]]; then
   buildifier -lint=fix "${bazel_files[@]}"
   buf format --write proto
   shfmt --indent 2 --write "${shell_files[@]}"
+  "$ruff" format "${python_files[@]}"
   run_cargo fmt --all
   tools/node.sh --exec biome check --write
   exit
@@ -37,6 +41,10 @@ action/lint.sh
 say "Checking TypeScript"
 tools/node.sh --exec tsc --noEmit
 tools/node.sh --exec biome ci
+
+say "Checking Python"
+"$ruff" format --diff "${python_files[@]}"
+"$ruff" check "${python_files[@]}"
 
 say "Checking Rust"
 run_cargo fmt --all --check

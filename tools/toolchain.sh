@@ -50,6 +50,13 @@ install_conda_packages() {
     --override-channels --channel conda-forge --file "$root/tools/packages/$2.txt"
 }
 
+# conda-forge's `mcp` is older than the protocol revision that the tests need.
+install_python() {
+  install_conda_packages "$@"
+  "$1/bin/python" -m pip install --no-deps --only-binary :all: \
+    --requirement "$root/tools/packages/python-requirements.txt"
+}
+
 # Bazel cannot start without rules_cc and Skylib. Debian packages both, and apt
 # fetches them without root when it is given directories of its own.
 install_bazel_rules() {
@@ -99,6 +106,7 @@ need() {
   cxx) once cxx "GCC, gRPC, RocksDB and the other C++ libraries" install_conda_packages tools/packages/cxx.txt ;;
   lint) once lint "the linters" install_conda_packages tools/packages/lint.txt ;;
   node) once node "Node.js" install_conda_packages tools/packages/node.txt ;;
+  python) once python "Python, Ruff and the MCP client" install_python tools/packages/python{,-requirements}.txt ;;
   rust) once rust "Rust" install_conda_packages tools/packages/rust.txt ;;
   rules) once rules "rules_cc and Skylib" install_bazel_rules tools/packages/bazel.txt ;;
   boringssl)
