@@ -59,7 +59,14 @@ export interface Methods {
     { tools: { name: string; definition: Buffer }[] },
   ];
   "GatewayService/CallTool": [
-    { grant: Buffer; tool: string; arguments: Buffer; approval: Buffer; model: string },
+    {
+      grant: Buffer;
+      tool: string;
+      arguments: Buffer;
+      approval: Buffer;
+      model: string;
+      operationId: string;
+    },
     CallToolResponse,
   ];
   "GatewayService/GetReceipt": [{ receiptId: string }, { bundle: Buffer }];

@@ -11,6 +11,16 @@ export interface Bundle {
   inclusion: { leafIndex: number; treeSize: number; hashes: string[] };
 }
 
+export interface OperationEvidence {
+  /** Absent under a private capture rule. */
+  id?: string;
+  idempotencyKey: string;
+  status: "submitted" | "pending" | "unknown" | "confirmed" | "failed";
+  originalReceiptId: string;
+  budget: { id: string; currency: string; period: string };
+  lookupDigest: string;
+}
+
 /** The members of a receipt's predicate that are read from TypeScript. */
 export interface Receipt {
   receiptId: string;
@@ -39,6 +49,8 @@ export interface Receipt {
     consumedAt?: string;
   };
   authorization?: Bundle;
+  operation?: OperationEvidence;
+  reconciliation?: { original: Bundle; lookup: object };
   execution: {
     status: ExecutionStatus;
     reason?: string;
