@@ -11,6 +11,7 @@ void AddInit(Command& program);
 void AddKeygen(Command& program);
 void AddGrant(Command& program);
 void AddDelegate(Command& program);
+void AddToken(Command& program);
 
 void AddApprove(Command& program);
 void AddCountersign(Command& program);

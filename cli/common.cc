@@ -26,14 +26,6 @@ std::vector<std::string> SplitScopes(std::string_view list) {
 
 }  // namespace
 
-Result<int> Finish(std::string_view text, int code) {
-  return WriteStdout(text).transform([code] { return code; });
-}
-
-std::string ShowJson(const json::Value& value) {
-  return PrintableLines(json::Pretty(value)) + "\n";
-}
-
 Result<Duration> ReadLifetime(std::string_view flag, double count,
                               Duration unit) {
   const std::chrono::duration<double, std::milli> lifetime = count * unit;

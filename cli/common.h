@@ -16,12 +16,6 @@
 
 namespace custody::cli {
 
-// Prints `text` to standard output, and gives `code` as the exit code.
-Result<int> Finish(std::string_view text, int code = 0);
-
-// Indented JSON that is safe to print on a terminal, with a final newline.
-std::string ShowJson(const json::Value& value);
-
 // Reads the value of a flag such as --ttl-hours, which counts in `unit`.
 Result<Duration> ReadLifetime(std::string_view flag, double count,
                               Duration unit);

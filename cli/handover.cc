@@ -21,6 +21,11 @@ struct Handover {
 
 constexpr Handover kHandovers[] = {
     {"gateway", "custody-gateway", "Serve MCP in front of your tools"},
+    {"check", "custody-gateway",
+     "Test a config, its policy and its upstreams without serving"},
+    {"operations", "custody-gateway", "List, show and close payments"},
+    {"reconcile", "custody-gateway",
+     "Ask the provider now what became of a payment"},
     {"log", "custody-translog", "Serve a transparency log over HTTP"},
 };
 

@@ -18,7 +18,8 @@
 #include "platform/files/evidence_files.h"
 #include "platform/files/files.h"
 #include "platform/process/signals.h"
-#include "services/gateway/mcp/stdio_upstream.h"
+#include "services/gateway/upstream/mcp_connection.h"
+#include "services/gateway/upstream/stdio_transport.h"
 
 namespace custody::cli {
 namespace {
@@ -65,8 +66,11 @@ Result<CommandLine> ServerCommand(const Options& options) {
 Result<std::vector<json::Value>> AskForTools(const CommandLine& command) {
   SurviveBrokenPipes();
   EventLoop loop;
-  ASSIGN_OR_RETURN(const auto server,
-                   StartStdioUpstream(loop, {.command = command}));
+  const auto start = [&] { return StartStdioTransport(loop, command, {}, {}); };
+  ASSIGN_OR_RETURN(
+      const auto server,
+      InContext(Format("{} did not start as an MCP server", command.program),
+                McpConnection::Open(loop, {.make_transport = start})));
   ASSIGN_OR_RETURN(auto tools, InContext("cannot list the server's tools",
                                          loop.Run(server->ListTools())));
   if (tools.empty()) {

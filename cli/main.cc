@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
         cli::AddKeygen(program);
         cli::AddGrant(program);
         cli::AddDelegate(program);
+        cli::AddToken(program);
         cli::AddHandovers(program, argv);
         cli::AddApprove(program);
         cli::AddCountersign(program);

@@ -4,8 +4,11 @@
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "client/receipts.h"
+#include "core/json/parse.h"
 #include "core/json/write.h"
+#include "core/receipt/statement.h"
 #include "core/text/unicode.h"
+#include "core/text/utf8.h"
 #include "platform/files/files.h"
 #include "platform/flags/trust_flags.h"
 
@@ -52,18 +55,24 @@ std::string Notes(const Options& options, const Revelation& shown) {
   return PrintableLines(notes);
 }
 
-Status WriteDisclosure(const Options& options, const std::string& path,
-                       const json::Value& disclosure) {
+Status WriteDisclosure(const std::string& path, const json::Value& disclosure) {
   FileSystem& files = RealFileSystem();
   if (files.KindOf(path).value_or(FileKind::kRegular) != FileKind::kRegular) {
     return Fail(
         "--out {} is a symbolic link or not a regular file; choose another",
         path);
   }
-  if (const auto stamp = files.Stamp(path);
-      stamp && stamp->IsSameFile(
-                   files.Stamp(options.bundle_file).value_or(FileStamp()))) {
-    return Fail("--out {} is the receipt itself; choose another", path);
+  // A slip such as `--out gateway.key` must not cost the key, or a receipt.
+  const std::string old = ReadFile(files, path, kMaxBundleBytes).value_or("");
+  const json::Value as_json =
+      json::Parse(WithoutByteOrderMark(old)).value_or(nullptr);
+  if (old.contains("-----BEGIN ")
+          ? !as_json.Has("receiptId")
+          : !as_json.members().empty() &&
+                (!as_json.Has("receiptId") || as_json.Has("salts"))) {
+    return Fail(
+        "{} exists and holds something else; remove it or choose another --out",
+        path);
   }
   ASSIGN_OR_RETURN(Draft draft, Draft::Create(files, path, Access::kOwnerOnly));
   return std::move(draft).Replace(path, json::Pretty(disclosure) + "\n");
@@ -94,7 +103,7 @@ Result<int> Run(Options& options) {
     WriteStderr(Notes(options, shown));
     return Finish(ShowJson(shown.disclosure));
   }
-  RETURN_IF_ERROR(WriteDisclosure(options, *options.out, shown.disclosure));
+  RETURN_IF_ERROR(WriteDisclosure(*options.out, shown.disclosure));
   return Finish(
       Printable(Format("disclosure for receipt {0} written to {1}; verify "
                        "it with --disclose {1}.",

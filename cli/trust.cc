@@ -19,6 +19,11 @@ Status CheckKeySource(std::string_view flag, const Url& url,
 Result<Trust> LoadTrust(const TrustFlags& flags) {
   ASSIGN_OR_RETURN(Trust trust, flags.Load());
   const std::vector<std::string>& pinned = flags.log_keyids;
+  if (!std::ranges::all_of(pinned, [](const std::string& id) {
+        return Hash::FromHex(id).has_value();
+      })) {
+    return Fail("--log-keyid takes a whole keyid: 64 hex digits, in lowercase");
+  }
   if (!flags.log_url) {
     if (pinned.empty()) return trust;
     return Fail(

@@ -10,7 +10,8 @@ tools/bazel.sh build --show_result=0 //:programs
 built=$(tools/bazel.sh info bazel-bin 2>/dev/null)
 mkdir -p out/bin
 install --compare "$built/cli/agent-custody" out/bin/
-for service in gateway approvals translog verifier; do
+install --compare "$built/services/gateway/commands/custody-gateway" out/bin/
+for service in approvals translog verifier; do
   install --compare "$built/services/$service/custody-$service" out/bin/
 done
 say "The programs are in out/bin"

@@ -29,6 +29,9 @@ std::string Join(Range&& parts, std::string_view separator) {
   return joined;
 }
 
+// Such as "16 MiB" or "1000 bytes".
+std::string SizeText(size_t bytes);
+
 }  // namespace custody
 
 #endif  // CORE_BASE_FORMAT_H_

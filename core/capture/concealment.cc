@@ -137,6 +137,8 @@ json::Value Concealment::ConcealDecision(json::Value predicate,
     ObjectAt(predicate, {"request"})
         .Set("argsDigest", DigestUnder(*salt, decision.args));
   }
+  Withhold(predicate, {"request", "continuation", "inputResponses"},
+           ModeOf(rule_.args));
   for (const Fact& fact : decision.facts) ConcealFact(predicate, fact);
   for (const Path& list :
        {Path{"consumed", "factIds"}, Path{"policy", "errors"}}) {

@@ -24,7 +24,10 @@ class Exposure {
       : predicate_(predicate),
         withheld_(ReadWithheldPaths(predicate).value_or(std::vector<Path>())) {}
 
-  bool Args() const { return InClear({"request", "args"}); }
+  bool Args() const {
+    return InClear({"request", "args"}) ||
+           InClear({"request", "continuation", "inputResponses"});
+  }
 
   bool Result() const {
     return InClear({"execution", "result"}) ||

@@ -1,5 +1,6 @@
 #include "core/crypto/hash.h"
 
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
@@ -28,6 +29,13 @@ Hash Sha256(std::initializer_list<std::string_view> parts) {
   Hash hash;
   SHA256_Final(hash.bytes.data(), &context);
   return hash;
+}
+
+Hash HmacSha256(std::string_view key, std::string_view message) {
+  Hash mac;
+  HMAC(EVP_sha256(), key.data(), key.size(), Bytes(message), message.size(),
+       mac.bytes.data(), nullptr);
+  return mac;
 }
 
 std::string Digest(const json::Value& value) {

@@ -31,6 +31,13 @@ struct Hash {
 // Hashes the parts as if they were one string.
 Hash Sha256(std::initializer_list<std::string_view> parts);
 
+Hash HmacSha256(std::string_view key, std::string_view message);
+
+// Compares in a time that says nothing about where they differ.
+inline bool SameSecret(std::string_view a, std::string_view b) {
+  return Sha256({a}) == Sha256({b});
+}
+
 // The hex SHA-256 of the canonical form of `value`.
 std::string Digest(const json::Value& value);
 

@@ -65,4 +65,11 @@ const PublicKey* KeySet::Find(std::string_view keyid) const {
   return found == keys_.end() ? nullptr : &*found;
 }
 
+std::vector<std::string> KeySet::keyids() const {
+  std::vector<std::string> ids;
+  ids.reserve(keys_.size());
+  for (const PublicKey& key : keys_) ids.push_back(key.keyid());
+  return ids;
+}
+
 }  // namespace custody

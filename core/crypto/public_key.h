@@ -42,6 +42,7 @@ class KeySet {
   void Add(const PublicKey& key);
   const PublicKey* Find(std::string_view keyid) const;
   const std::vector<PublicKey>& keys() const { return keys_; }
+  std::vector<std::string> keyids() const;
 
  private:
   std::vector<PublicKey> keys_;

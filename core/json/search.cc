@@ -1,5 +1,7 @@
 #include "core/json/search.h"
 
+#include <ranges>
+
 namespace custody::json {
 
 const Value* FindNested(const Value& root,
@@ -12,6 +14,14 @@ const Value* FindNested(const Value& root,
     if (const Value* found = FindNested(member.value, matches)) return found;
   }
   return nullptr;
+}
+
+const Value& At(const Value& root, std::string_view dotted_path) {
+  const Value* value = &root;
+  for (const auto key : std::views::split(dotted_path, '.')) {
+    value = &(*value)[std::string_view(key)];
+  }
+  return *value;
 }
 
 }  // namespace custody::json

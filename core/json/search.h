@@ -11,6 +11,9 @@ namespace custody::json {
 const Value* FindNested(const Value& root,
                         const std::function<bool(const Value&)>& matches);
 
+// The member at a path such as "data.status", or null. It enters no array.
+const Value& At(const Value& root, std::string_view dotted_path);
+
 }  // namespace custody::json
 
 #endif  // CORE_JSON_SEARCH_H_

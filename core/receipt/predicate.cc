@@ -35,6 +35,31 @@ json::Value FactsPart(const std::vector<Fact>& facts) {
   return part;
 }
 
+json::Object OwnParts(const Decision& decision, std::string_view issuer_keyid) {
+  json::Object issuer = json::Object()
+                            .Set("kind", "gateway")
+                            .Set("keyid", issuer_keyid)
+                            .Set("version", kVersion);
+  if (decision.strict) issuer.Set("strict", true);
+  json::Object request = Part("claimed")
+                             .Set("args", decision.args)
+                             .Set("argsDigest", Digest(decision.args));
+  if (!decision.continuation.empty()) {
+    request.Set("continuation", decision.continuation);
+  }
+  json::Object predicate =
+      json::Object()
+          .Set("receiptId", decision.receipt_id)
+          .Set("timestamp", FormatInstant(decision.timestamp))
+          .Set("issuer", std::move(issuer))
+          .Set("request", std::move(request))
+          .Set("facts", FactsPart(decision.facts))
+          .Set("policy", PolicyPart(decision.policy));
+  if (decision.approval) predicate.Set("approval", decision.approval->ToJson());
+  if (decision.operation) predicate.Set("operation", *decision.operation);
+  return predicate;
+}
+
 }  // namespace
 
 std::string PolicyDecision::DenialReason() const {
@@ -89,30 +114,25 @@ json::Value DecisionPredicate(const Decision& decision,
                               std::string_view issuer_keyid) {
   json::Object tool = Part("observed").Set("name", decision.tool);
   if (decision.upstream) tool.Set("upstream", *decision.upstream);
+  return OwnParts(decision, issuer_keyid)
+      .Set("principal", Part("attested")
+                            .Set("id", grant.grant().principal)
+                            .Set("keyid", grant.principal_keyid()))
+      .Set("agent", Part("attested").Set("id", grant.grant().agent))
+      .Set("delegation",
+           Part("attested").Set("envelope", grant.envelope().ToJson()))
+      .Set("tool", std::move(tool))
+      .Set("consumed",
+           Part("observed").Set("factIds", decision.consumed_fact_ids));
+}
+
+json::Value SequelPredicate(const Decision& decision,
+                            const json::Value& original) {
   json::Object predicate =
-      json::Object()
-          .Set("receiptId", decision.receipt_id)
-          .Set("timestamp", FormatInstant(decision.timestamp))
-          .Set("issuer", json::Object()
-                             .Set("kind", "gateway")
-                             .Set("keyid", issuer_keyid)
-                             .Set("version", kVersion))
-          .Set("principal", Part("attested")
-                                .Set("id", grant.grant().principal)
-                                .Set("keyid", grant.principal_keyid()))
-          .Set("agent", Part("attested").Set("id", grant.grant().agent))
-          .Set("delegation",
-               Part("attested").Set("envelope", grant.envelope().ToJson()))
-          .Set("tool", std::move(tool))
-          .Set("request", Part("claimed")
-                              .Set("args", decision.args)
-                              .Set("argsDigest", Digest(decision.args)))
-          .Set("facts", FactsPart(decision.facts))
-          .Set("consumed",
-               Part("observed").Set("factIds", decision.consumed_fact_ids))
-          .Set("policy", PolicyPart(decision.policy));
-  if (decision.strict) predicate.Find("issuer")->object()->Set("strict", true);
-  if (decision.approval) predicate.Set("approval", decision.approval->ToJson());
+      OwnParts(decision, original["issuer"]["keyid"].text());
+  for (const char* part : {"principal", "agent", "delegation", "tool"}) {
+    predicate.Set(part, original[part]);
+  }
   return predicate;
 }
 
@@ -131,6 +151,10 @@ json::Value ReceiptPredicate(json::Value decision_predicate,
   }
   if (conclusion.authorization) {
     predicate.Set("authorization", *conclusion.authorization);
+  }
+  if (conclusion.operation) predicate.Set("operation", *conclusion.operation);
+  if (conclusion.reconciliation) {
+    predicate.Set("reconciliation", *conclusion.reconciliation);
   }
   return decision_predicate;
 }

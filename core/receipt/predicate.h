@@ -70,6 +70,10 @@ struct Decision {
   std::vector<std::string> consumed_fact_ids;
   PolicyDecision policy;
   std::optional<ApprovalRecord> approval;
+  std::optional<json::Value> operation;
+  // If the call answers a tool's request for input: `previousReceiptId` and
+  // `inputResponses`.
+  json::Object continuation;
   bool strict = false;
 };
 
@@ -77,11 +81,18 @@ json::Value DecisionPredicate(const Decision& decision,
                               const VerifiedGrant& grant,
                               std::string_view issuer_keyid);
 
+// The same, for a receipt that settles the payment in the predicate `original`,
+// whose issuer, parties and tool it shares.
+json::Value SequelPredicate(const Decision& decision,
+                            const json::Value& original);
+
 // What a receipt adds to the decision predicate.
 struct Conclusion {
   std::optional<std::string> model;
   std::optional<ApprovalRecord> approval;    // Replaces the first check's.
   std::optional<json::Value> authorization;  // Its bundle.
+  std::optional<json::Value> operation;      // Replaces the authorization's.
+  std::optional<json::Value> reconciliation;
   Execution execution;
 };
 

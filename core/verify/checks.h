@@ -14,6 +14,7 @@
 #include "core/base/result.h"
 #include "core/capture/restoration.h"
 #include "core/crypto/signature_cache.h"
+#include "core/json/search.h"
 #include "core/json/value.h"
 #include "core/merkle/tree_head.h"
 #include "core/receipt/execution.h"
@@ -27,7 +28,6 @@ inline Status Require(bool holds, std::string_view otherwise) {
   return holds ? Status() : Fail("{}", otherwise);
 }
 
-const json::Value& At(const json::Value& root, std::string_view dotted_path);
 bool SameMembers(const json::Value& a, const json::Value& b,
                  std::initializer_list<std::string_view> keys);
 

@@ -27,6 +27,10 @@ Result<TrustedHead> VerifyHead(const Case& receipt, const json::Value& bundle) {
                    Envelope::FromJson(bundle["treeHead"]));
   ASSIGN_OR_RETURN(const std::string signer,
                    FirstSigner(envelope, trust.HeadKeys(), &receipt.cache));
+  if (trust.sdk_keyids.contains(signer) && signer != receipt.signer &&
+      trust.logs.Find(signer) == nullptr) {
+    return Fail("an SDK's key may sign only the heads of its own receipts");
+  }
   TrustedHead trusted{.signed_by = trust.NameHeadSigner(signer)};
   ASSIGN_OR_RETURN(trusted.head, TreeHead::FromEnvelope(envelope));
   return trusted;

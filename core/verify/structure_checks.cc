@@ -107,14 +107,6 @@ Status CheckProvenance(const json::Value& predicate) {
 
 }  // namespace
 
-const json::Value& At(const json::Value& root, std::string_view dotted_path) {
-  const json::Value* value = &root;
-  for (const auto key : std::views::split(dotted_path, '.')) {
-    value = &(*value)[std::string_view(key)];
-  }
-  return *value;
-}
-
 bool SameMembers(const json::Value& a, const json::Value& b, Paths keys) {
   return std::ranges::all_of(
       keys, [&](std::string_view key) { return json::Same(a[key], b[key]); });

@@ -1,5 +1,4 @@
 #include <openssl/digest.h>
-#include <openssl/hmac.h>
 
 #include <algorithm>
 #include <ranges>
@@ -28,10 +27,7 @@ bool IsDelivery(const json::Value& evidence) {
 }
 
 std::string Mac(std::string_view secret, std::string_view message) {
-  Hash mac;
-  HMAC(EVP_sha256(), secret.data(), secret.size(), Bytes(message),
-       message.size(), mac.bytes.data(), nullptr);
-  return mac.Hex();
+  return HmacSha256(secret, message).Hex();
 }
 
 Status CheckStripeSignature(const json::Value& delivery,

@@ -38,6 +38,15 @@ bool ConfigSection::Bool(std::string_view key, bool fallback) {
   return Raw(key).boolean().value_or(fallback);
 }
 
+std::string ConfigSection::Choice(
+    std::string_view key, const std::vector<std::string_view>& choices) {
+  if (std::ranges::contains(choices, Raw(key).text())) {
+    return std::string(Raw(key).text());
+  }
+  if (Has(key)) Expect(key, Format("one of \"{}\"", Join(choices, "\", \"")));
+  return std::string(choices.front());
+}
+
 int64_t ConfigSection::Integer(std::string_view key, int64_t fallback,
                                int64_t min, int64_t max) {
   if (!Has(key)) return fallback;
@@ -152,6 +161,11 @@ Result<std::unique_ptr<ConfigFile>> ConfigFile::Load(FileSystem& files,
 ConfigFile::ConfigFile(std::string path, json::Value root)
     : path_(std::move(path)), root_(std::move(root)) {
   sections_.emplace_back(*this, root_, "");
+}
+
+Status ConfigFile::FinishPart() {
+  for (const json::Member& member : root_.members()) root().Has(member.key);
+  return Finish();
 }
 
 Status ConfigFile::Finish() {

@@ -40,6 +40,9 @@ class ConfigSection {
   std::string String(std::string_view key);
   std::optional<std::string> OptionalString(std::string_view key);
   bool Bool(std::string_view key, bool fallback);
+  // One of `choices`, by default the first.
+  std::string Choice(std::string_view key,
+                     const std::vector<std::string_view>& choices);
   int64_t Integer(std::string_view key, int64_t fallback, int64_t min,
                   int64_t max);
   // One or more.
@@ -87,6 +90,8 @@ class ConfigFile {
 
   // Fails with every problem found, one on each line.
   Status Finish();
+  // The same, for a reader of only some of the top-level keys.
+  Status FinishPart();
 
  private:
   friend class ConfigSection;

@@ -30,6 +30,10 @@ bool HostPort::IsLoopback() const {
           ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
+bool HostPort::NamesLoopback(const std::string& host) {
+  return Parse(host).value_or(HostPort{.host = host}).IsLoopback();
+}
+
 Endpoint Endpoint::Read(ConfigSection& section) {
   Endpoint endpoint;
   endpoint.timeout = ReadTimeout(section, endpoint.timeout);

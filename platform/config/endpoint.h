@@ -23,6 +23,8 @@ struct HostPort {
   static Result<HostPort> Parse(std::string_view address);
   std::string ToString() const;
   bool IsLoopback() const;
+  // For a Host header, whose port is optional.
+  static bool NamesLoopback(const std::string& host);
 };
 
 // The PEM files of one side of mutual TLS.

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -56,6 +57,9 @@ class File {
   virtual Status SyncWithMetadata() = 0;
   virtual Result<FileStamp> Stamp() = 0;
 
+  // Whether some process has it open for writing, if the kernel will say.
+  virtual std::optional<bool> HasWriters() = 0;
+
   // An exclusive kernel lock, which ends with its holder's process.
   virtual Status Lock() = 0;
   virtual Result<bool> TryLock() = 0;
@@ -101,6 +105,9 @@ class FileSystem {
 };
 
 FileSystem& RealFileSystem();
+
+// On the real file system.
+Status CopyOwnerAndMode(const std::string& from, const std::string& to);
 
 }  // namespace custody
 

@@ -134,6 +134,15 @@ Status Draft::Replace(const std::string& path, std::string_view content) && {
   return {};
 }
 
+Status Draft::ReplaceDurably(const std::string& path,
+                             std::string_view content) && {
+  RETURN_IF_ERROR(file_->Append(content));
+  RETURN_IF_ERROR(file_->Sync());
+  FileSystem& files = files_;
+  RETURN_IF_ERROR(std::move(*this).Replace(path, ""));
+  return files.SyncDirectory(ParentOf(path));
+}
+
 Status Draft::Claim(const std::string& path, std::string_view content) && {
   RETURN_IF_ERROR(file_->Append(content));
   RETURN_IF_ERROR(file_->Sync());

@@ -66,8 +66,13 @@ class Draft {
   Draft& operator=(Draft&&) = delete;
   ~Draft();
 
+  const std::string& path() const { return path_; }
+
   // Puts `content` at `path`, replacing what is there. It is not synced.
   Status Replace(const std::string& path, std::string_view content) &&;
+  // The same, durably.
+  Status ReplaceDurably(const std::string& path, std::string_view content) &&;
+
   // Puts it there durably, or fails with kAlreadyExists.
   Status Claim(const std::string& path, std::string_view content) &&;
 

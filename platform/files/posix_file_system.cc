@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
@@ -100,6 +101,17 @@ class PosixFile final : public File {
     return ToStamp(info);
   }
 
+  // A read lease is refused while there is a writer. One that opens the file
+  // during ours makes the kernel send a signal, so choose one that is ignored.
+  std::optional<bool> HasWriters() override {
+    fcntl(fd_, F_SETSIG, SIGURG);
+    if (fcntl(fd_, F_SETLEASE, F_RDLCK) != 0) {
+      return errno == EAGAIN ? std::optional(true) : std::nullopt;
+    }
+    fcntl(fd_, F_SETLEASE, F_UNLCK);
+    return false;
+  }
+
   Status Lock() override {
     return Outcome(TEMP_FAILURE_RETRY(flock(fd_, LOCK_EX)), "lock", path_);
   }
@@ -192,6 +204,15 @@ class PosixFileSystem final : public FileSystem {
 FileSystem& RealFileSystem() {
   static FileSystem& files = *new PosixFileSystem();
   return files;
+}
+
+Status CopyOwnerAndMode(const std::string& from, const std::string& to) {
+  struct stat info{};
+  RETURN_IF_ERROR(Outcome(stat(from.c_str(), &info), "find", from));
+  RETURN_IF_ERROR(Outcome(chown(to.c_str(), info.st_uid, info.st_gid),
+                          "keep the owner of", from));
+  return Outcome(chmod(to.c_str(), info.st_mode & ALLPERMS), "keep the mode of",
+                 from);
 }
 
 }  // namespace custody

@@ -21,10 +21,14 @@ class WatchedFile {
   const std::string& path() const { return path_; }
 
   // Returns the content, or why it cannot be read, if that is not what the last
-  // call saw. The first call always returns it.
+  // call saw. The first call always returns it; later ones pass over a file
+  // that
+  // is still being written.
   std::optional<Result<std::string>> PollForChange();
 
  private:
+  bool MayBeUnfinished(const FileStamp& stamp);
+
   FileSystem& files_;
   const Clock& clock_;
   const std::string path_;
@@ -32,6 +36,7 @@ class WatchedFile {
   std::optional<FileStamp> settled_;
   // A digest of the content, or the error.
   std::optional<std::string> last_seen_;
+  FileStamp last_read_;
 };
 
 }  // namespace custody

@@ -19,7 +19,7 @@ void PrintError(std::string_view message, bool as_json) {
   if (!as_json) return;
   const json::Value report =
       json::Object().Set("ok", false).Set("error", message);
-  std::ignore = WriteStdout(PrintableLines(json::Pretty(report)) + "\n");
+  std::ignore = WriteStdout(ShowJson(report));
 }
 
 bool AsksForJson(std::span<char* const> words) {
@@ -159,6 +159,14 @@ Status WriteStdout(std::string_view text) {
 
 void WriteStderr(std::string_view text) {
   std::ignore = std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+Result<int> Finish(std::string_view text, int code) {
+  return WriteStdout(text).transform([code] { return code; });
+}
+
+std::string ShowJson(const json::Value& value) {
+  return PrintableLines(json::Pretty(value)) + "\n";
 }
 
 }  // namespace custody

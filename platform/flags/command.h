@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/result.h"
+#include "core/json/value.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): the library's name.
 class App;
@@ -78,6 +79,12 @@ int RunProgram(const std::string& name, const std::string& summary, int argc,
 // Each writes `text` as it is, and at once.
 Status WriteStdout(std::string_view text);
 void WriteStderr(std::string_view text);
+
+// Prints `text` to standard output, and gives `code` as the exit code.
+Result<int> Finish(std::string_view text, int code = 0);
+
+// Indented JSON that is safe to print on a terminal, with a final newline.
+std::string ShowJson(const json::Value& value);
 
 }  // namespace custody
 

@@ -2,22 +2,24 @@
 
 namespace custody {
 
-void HttpListenFlags::AddTo(Command& command) {
-  command.Add("--port", "N", port, "The port for HTTP; 0 picks a free one");
-  command.Add("--host", "HOST", host, "The address to listen on");
+std::vector<Flag> HttpListenFlags::AddTo(Command& command) {
+  std::vector<Flag> flags = {
+      command.Add("--port", "N", port, "The port for HTTP; 0 picks a free one"),
+      command.Add("--host", "HOST", host, "The address to listen on")};
   const Flag certificate =
       command.Add("--tls-cert", "PEM", tls_certificate,
                   "Serve HTTPS with this certificate chain");
   const Flag key = command.Add("--tls-key", "PEM", tls_key, "Its private key");
-  certificate.Needs(key);
+  flags.push_back(certificate.Needs(key));
   key.Needs(certificate);
   command
       .Add("--tls-client-ca", "PEM", tls_client_ca,
            "The CA of the certificate that every caller must then present")
       .Needs(certificate);
-  command.AddSwitch("--trust-proxy", trust_proxy,
-                    "A proxy in front ends TLS, so allow plain HTTP beyond "
-                    "loopback");
+  flags.push_back(command.AddSwitch(
+      "--trust-proxy", trust_proxy,
+      "A proxy in front ends TLS, so allow plain HTTP beyond loopback"));
+  return flags;
 }
 
 Result<HostPort> HttpListenFlags::Address() const {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/base/result.h"
 #include "platform/config/endpoint.h"
@@ -19,7 +20,7 @@ struct HttpListenFlags {
   std::optional<std::string> tls_client_ca;
   bool trust_proxy = false;
 
-  void AddTo(Command& command);
+  std::vector<Flag> AddTo(Command& command);
 
   // Fails beyond loopback unless TLS ends here or at a proxy.
   Result<HostPort> Address() const;

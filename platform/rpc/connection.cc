@@ -45,4 +45,24 @@ Status Connection::Call(const Rpc& rpc) const {
   return InContext(name_, FromGrpcStatus(rpc(&context)));
 }
 
+Task<Status> Connection::Await(
+    std::function<void(grpc::ClientContext*, Done)> rpc) const {
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + timeout_);
+  Status outcome;
+  co_await Suspend([&context, &outcome, rpc = std::move(rpc)](Callback resume) {
+    rpc(&context, [&outcome, resume = std::make_shared<Callback>(std::move(
+                                 resume))](const grpc::Status& status) {
+      outcome = status.error_code() == grpc::UNIMPLEMENTED
+                    ? Fail(ErrorCode::kUnavailable,
+                           "its config does not turn that on")
+                    : FromGrpcStatus(status);
+      (*resume)();
+    });
+  });
+  co_return FailedWith(outcome, ErrorCode::kUnavailable)
+      ? InContext(name_, outcome)
+      : outcome;
+}
+
 }  // namespace custody

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "core/base/result.h"
+#include "platform/async/task.h"
 #include "platform/config/endpoint.h"
 #include "platform/files/file_system.h"
 
@@ -30,6 +31,11 @@ class Connection {
   // Makes one blocking RPC under the endpoint's deadline. If the service is not
   // connected, it first waits a moment, which rides out a restart.
   Status Call(const Rpc& rpc) const;
+
+  // Makes one RPC by the callback API, and holds no thread meanwhile. Only an
+  // error that is not the service's own verdict names the service.
+  using Done = std::function<void(grpc::Status)>;
+  Task<Status> Await(std::function<void(grpc::ClientContext*, Done)> rpc) const;
 
  private:
   Connection() = default;

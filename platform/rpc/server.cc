@@ -125,8 +125,11 @@ RpcServer::~RpcServer() {
   server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(2));
 }
 
+void RpcServer::Add(std::unique_ptr<grpc::Service> service) {
+  services_.push_back(std::move(service));
+}
+
 Status RpcServer::Start(std::string_view program, const ListenFlags& flags,
-                        std::unique_ptr<grpc::Service> service,
                         size_t max_request_bytes) {
   ASSIGN_OR_RETURN(const HostPort wanted, flags.RpcAddress());
   ASSIGN_OR_RETURN(HostPort metrics_address, flags.MetricsAddress());
@@ -141,8 +144,7 @@ Status RpcServer::Start(std::string_view program, const ListenFlags& flags,
   // Otherwise a second server could silently take half of the connections.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetMaxReceiveMessageSize(static_cast<int>(max_request_bytes));
-  service_ = std::move(service);
-  builder.RegisterService(service_.get());
+  for (const auto& service : services_) builder.RegisterService(service.get());
   CatchStopSignals();
   server_ = builder.BuildAndStart();
   if (server_ == nullptr) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/result.h"
 #include "platform/async/admission.h"
@@ -43,16 +44,17 @@ struct ListenFlags {
   Result<HostPort> MetricsAddress() const;
 };
 
-// Hosts one gRPC service with health, reflection, metrics and limits.
+// Hosts gRPC services with health, reflection, metrics and limits.
 class RpcServer {
  public:
   explicit RpcServer(Runtime runtime);
   // Reports NOT_SERVING, finishes the requests under way, and stops.
   ~RpcServer();
 
-  // Starts serving, and announces the addresses on standard error.
+  void Add(std::unique_ptr<grpc::Service> service);
+
+  // Serves what has been added, and announces the addresses on standard error.
   Status Start(std::string_view program, const ListenFlags& flags,
-               std::unique_ptr<grpc::Service> service,
                size_t max_request_bytes = kMaxRpcBytes);
 
   // For a process that serves no gRPC.
@@ -82,7 +84,7 @@ class RpcServer {
   const Runtime runtime_;
   Admission admission_;
   HostPort address_;
-  std::unique_ptr<grpc::Service> service_;
+  std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
 };
 

@@ -93,6 +93,8 @@ class MemoryFileSystem::Handle final : public File {
     return node_->Stamp();
   }
 
+  std::optional<bool> HasWriters() override { return false; }
+
   Status Lock() override {
     while (TryLock() == false) std::this_thread::yield();
     return {};

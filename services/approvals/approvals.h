@@ -36,6 +36,8 @@ struct ApprovalVerdict {
   std::optional<Envelope> envelope;
   // Why the call is not approved. Absent if it is.
   std::optional<std::string> error;
+  // It has been used, so consuming it would fail. False promises nothing.
+  bool spent = false;
 };
 
 struct Spend {
@@ -52,8 +54,8 @@ class Approvals {
 
   virtual Task<Result<ApprovalSettings>> GetSettings() = 0;
 
-  // Returns nothing if no rule covers the tool. It spends nothing, and does not
-  // look at what is spent. An error means that the answer is unknown.
+  // Returns nothing if no rule covers the tool. It spends nothing. An error
+  // means that the answer is unknown.
   virtual Task<Result<std::optional<ApprovalVerdict>>> Check(
       OfferedApproval offer, Instant at) = 0;
 
@@ -72,6 +74,11 @@ class Approvals {
   virtual Task<Result<std::optional<Spend>>> FindSpend(
       std::string approval_id, std::string store_id) = 0;
 };
+
+inline Status AlreadyUsed(std::string_view approval_id) {
+  return Fail(ErrorCode::kAlreadyExists, "approval {} has already been used",
+              approval_id);
+}
 
 }  // namespace custody
 

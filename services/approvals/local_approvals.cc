@@ -26,12 +26,18 @@ LocalApprovals::LocalApprovals(const Clock& clock, ApprovalsConfig config,
       keys_(std::move(keys)),
       spent_(std::move(spent)) {}
 
+Result<ApprovalSettings> LocalApprovals::SettingsOf(
+    FileSystem& files, const ApprovalsConfig& config) {
+  ASSIGN_OR_RETURN(const auto keys, LoadPublicKeys<ApproverKeys>(
+                                        files, config.trusted_key_files));
+  return ApprovalSettings{.rules = config.rules,
+                          .approver_keyids = keys.keyids()};
+}
+
 Task<Result<ApprovalSettings>> LocalApprovals::GetSettings() {
-  ApprovalSettings settings{.rules = config_.rules, .store_id = spent_->id()};
-  for (const PublicKey& key : keys_.keys()) {
-    settings.approver_keyids.push_back(key.keyid());
-  }
-  co_return settings;
+  co_return ApprovalSettings{.rules = config_.rules,
+                             .approver_keyids = keys_.keyids(),
+                             .store_id = spent_->id()};
 }
 
 Result<VerifiedApproval> LocalApprovals::Bind(const SignedApproval& approval,
@@ -64,6 +70,7 @@ Task<Result<std::optional<ApprovalVerdict>>> LocalApprovals::Check(
         return Bind(signed_one, offer.call, *rule, at);
       });
   if (!verified) verdict.error = verified.error().message;
+  verdict.spent = verified && spent_->SeemsSpent(verified->id());
   // Too few signatures are still evidence of who did sign.
   if (!approval) {
     approval = SignedApproval::Verify(offer.envelope, keys_, 1, &signatures_);

@@ -21,6 +21,10 @@ class LocalApprovals final : public Approvals {
  public:
   static Result<std::unique_ptr<LocalApprovals>> Open(Runtime runtime,
                                                       ApprovalsConfig config);
+  // What GetSettings would say, but for the store, which it leaves unopened.
+  static Result<ApprovalSettings> SettingsOf(FileSystem& files,
+                                             const ApprovalsConfig& config);
+
   LocalApprovals(const Clock& clock, ApprovalsConfig config, ApproverKeys keys,
                  std::unique_ptr<SpentStore> spent);
 

@@ -2,6 +2,8 @@
 #include <utility>
 
 #include "platform/flags/command.h"
+#include "services/approvals/operations/local_operations.h"
+#include "services/approvals/operations/service.h"
 #include "services/approvals/service.h"
 
 namespace custody {
@@ -19,12 +21,25 @@ Result<int> Serve(const Options& options) {
   ASSIGN_OR_RETURN(const auto file,
                    ConfigFile::Load(runtime.files, options.config_file));
   ApprovalsConfig config = ApprovalsConfig::Read(file->root());
+  std::optional<OperationStoreConfig> store;
+  if (file->root().Has("operations")) {
+    store = OperationStoreConfig::Read(file->root().Section("operations"));
+  }
   RETURN_IF_ERROR(file->Finish());
   ASSIGN_OR_RETURN(const auto approvals,
                    LocalApprovals::Open(runtime, std::move(config)));
+  std::unique_ptr<Operations> operations;
+  if (store) {
+    ASSIGN_OR_RETURN(operations,
+                     OpenLocalOperations(runtime, *std::move(store)));
+  }
   RpcServer server(runtime);
+  if (operations != nullptr) AddOperationsService(server, *operations);
   RETURN_IF_ERROR(ServeApprovals(server, options.listen, *approvals));
-  server.ServeUntilStopped([&] { return approvals->healthy(); });
+  server.ServeUntilStopped([&] {
+    return approvals->healthy() &&
+           (operations == nullptr || operations->healthy());
+  });
   return 0;
 }
 

@@ -39,7 +39,7 @@ Result<ApprovalRule> ReadRule(const v1::ApprovalRule& in) {
 }
 
 Result<ApprovalVerdict> ReadVerdict(const v1::ApprovalVerdict& in) {
-  ApprovalVerdict verdict;
+  ApprovalVerdict verdict{.spent = in.spent()};
   ASSIGN_OR_RETURN(verdict.rule, ReadRule(in.rule()));
   if (!in.approved()) verdict.error = in.error();
   if (in.approved() || !in.envelope().empty()) {

@@ -89,6 +89,7 @@ Task<Status> Handle(LocalApprovals& approvals, const v1::CheckRequest& request,
   v1::ApprovalVerdict& out = *response.mutable_verdict();
   WriteRule(verdict->rule, *out.mutable_rule());
   out.set_approved(!verdict->error);
+  out.set_spent(verdict->spent);
   out.set_error(ToUtf8(verdict->error.value_or("")));
   if (verdict->envelope) {
     out.set_envelope(json::Compact(verdict->envelope->ToJson()));
@@ -155,8 +156,8 @@ class ApprovalsService final : public v1::ApprovalsService::CallbackService {
 
 Status ServeApprovals(RpcServer& server, const ListenFlags& flags,
                       LocalApprovals& approvals) {
-  return server.Start("custody-approvals", flags,
-                      std::make_unique<ApprovalsService>(server, approvals));
+  server.Add(std::make_unique<ApprovalsService>(server, approvals));
+  return server.Start("custody-approvals", flags);
 }
 
 }  // namespace custody

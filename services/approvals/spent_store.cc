@@ -29,11 +29,6 @@ Result<std::string> ReadStoreId(FileSystem& files,
   return std::string(identity["id"].text());
 }
 
-Status AlreadyUsed(std::string_view approval_id) {
-  return Fail(ErrorCode::kAlreadyExists, "approval {} has already been used",
-              approval_id);
-}
-
 }  // namespace
 
 Result<std::unique_ptr<SpentStore>> SpentStore::Open(

@@ -35,6 +35,11 @@ class SpentStore {
   // id was spent before; after any other error it may be spent now.
   Task<Status> Consume(const VerifiedApproval& approval, Spend spend);
 
+  // A quick look, which only Consume can confirm.
+  bool SeemsSpent(std::string_view approval_id) const {
+    return files_.Stamp(MarkerPath(approval_id)).has_value();
+  }
+
   Result<std::optional<Spend>> Find(std::string_view approval_id) const;
 
  private:

@@ -1,7 +1,9 @@
 #include "services/gateway/call.h"
 
 #include <utility>
+#include <vector>
 
+#include "services/gateway/continuation.h"
 #include "services/gateway/mcp/protocol.h"
 
 namespace custody {
@@ -11,6 +13,13 @@ std::string_view PrefixFor(ExecutionStatus status) {
   if (status == ExecutionStatus::kDenied) return "Denied by policy";
   return status == ExecutionStatus::kWithheld ? "Not executed"
                                               : "Upstream error";
+}
+
+// An upstream must not speak for the gateway.
+bool MayComeFromUpstream(std::string_view key) {
+  return key.starts_with("agent-custody/")
+             ? key == mcp::kFactsKey || key == mcp::kUpstreamSignatureKey
+             : key != mcp::kServerInfoKey;
 }
 
 }  // namespace
@@ -29,24 +38,31 @@ Status ToolCall::CheckShape() const {
   return {};
 }
 
-json::Value CallAnswer::ToToolResult() && {
-  json::Object result;
-  if (Ran(execution.status)) {
-    result = std::move(*execution.result.object());
-    if (result.Find("content") == nullptr) result.Set("content", json::Array());
-  } else {
-    const std::string text =
-        Format("{}: {} (receipt {})", PrefixFor(execution.status),
-               execution.reason, receipt_id);
-    json::Array content;
-    content.emplace_back(json::Object().Set("type", "text").Set("text", text));
-    result.Set("content", std::move(content)).Set("isError", true);
+std::string CallAnswer::RefusalText() const {
+  return Format("{}: {} (receipt {})", PrefixFor(execution.status),
+                execution.reason, receipt_id);
+}
+
+json::Object CallAnswer::ToToolResult() && {
+  json::Value result =
+      earlier_result ? *std::move(earlier_result)
+      : Ran(execution.status)
+          ? std::move(execution.result)
+          : json::Value(mcp::TextResult(RefusalText()).Set("isError", true));
+  if (!AsksForInput(result)) {
+    result.Take("resultType");
+    if (!result.Has("content")) result.object()->Set("content", json::Array());
   }
-  json::Object meta = result.Take("_meta").value_or(nullptr).members();
-  meta.Set(mcp::kReceiptKey, receipt_id);
-  meta.Take(mcp::kLogPendingKey);  // Not for an upstream to claim.
-  if (log_pending) meta.Set(mcp::kLogPendingKey, true);
-  return std::move(result).Set("_meta", std::move(meta));
+  std::vector<json::Member> relayed;
+  for (const json::Value theirs = result.Take("_meta");
+       const json::Member& member : theirs.members()) {
+    if (MayComeFromUpstream(member.key)) relayed.push_back(member);
+  }
+  json::Object all =
+      json::Object(std::move(relayed)).Set(mcp::kReceiptKey, receipt_id);
+  if (log_pending) all.Set(mcp::kLogPendingKey, true);
+  for (const auto& [key, value] : meta) all.Set(key, value);
+  return std::move(*result.object()).Set("_meta", std::move(all));
 }
 
 }  // namespace custody

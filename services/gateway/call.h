@@ -9,6 +9,7 @@
 #include "core/base/result.h"
 #include "core/json/value.h"
 #include "core/receipt/execution.h"
+#include "services/gateway/upstream/upstream.h"
 
 namespace custody {
 
@@ -17,6 +18,12 @@ struct ToolCall {
   json::Value args;      // An object.
   json::Value approval;  // Null if there is none.
   std::optional<std::string> model;
+  std::string operation_id;  // For a payment.
+  // From an agent that can be asked for input. Each is null if it is absent.
+  json::Value capabilities;
+  json::Value input_responses;
+  json::Value request_state;
+  CallControl* control = nullptr;  // Must outlive the call.
   // Why the request could be read in two ways. Such a call is denied.
   std::optional<std::string> ambiguity;
 
@@ -25,12 +32,25 @@ struct ToolCall {
 };
 
 struct CallAnswer {
+  struct ProtocolError {
+    mcp::RpcError code;
+    json::Value data;
+  };
+
   std::string receipt_id;
   Execution execution;
   bool log_pending = false;
+  // For a payment's retry: what the agent gets in place of the refusal.
+  std::optional<json::Object> earlier_result;
+  // Laid over the result's `_meta`.
+  json::Object meta;
+  // Set if MCP wants this refusal as a JSON-RPC error.
+  std::optional<ProtocolError> protocol_error;
+
+  std::string RefusalText() const;
 
   // The MCP tool result: the upstream's, or the refusal, with our `_meta`.
-  json::Value ToToolResult() &&;
+  json::Object ToToolResult() &&;
 };
 
 }  // namespace custody

@@ -1,7 +1,5 @@
 #include "services/gateway/config.h"
 
-#include <absl/log/log.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -23,7 +21,6 @@ void RequireExactlyOne(ConfigSection& section, std::string_view a,
 }
 
 void RejectUnsupportedFeatures(ConfigSection& root) {
-  root.RejectUnsupported("operations", "financial operations");
   root.RejectUnsupported("opa", "an OPA policy server");
   root.RejectUnsupported("otel", "an OpenTelemetry exporter");
   root.RejectUnsupported("splunk", "a Splunk exporter");
@@ -33,27 +30,12 @@ void RejectUnsupportedFeatures(ConfigSection& root) {
   }
 }
 
-StdioUpstreamOptions ReadUpstream(ConfigSection& section) {
-  section.RejectUnsupported("url", "an MCP upstream over HTTP");
-  section.RejectUnsupported("tokenEnv", "an MCP upstream over HTTP");
-  section.RejectUnsupported("rest", "a REST upstream");
-  section.RejectUnsupported("a2a", "an A2A upstream");
-  StdioUpstreamOptions options{
-      .command = {.program = section.String("command"),
-                  .args = section.OptionalStrings("args"),
-                  .directory = section.OptionalPath("cwd")}};
-  if (section.Has("env")) {
-    options.command.environment = section.StringMap("env");
-  }
-  options.timeout = ReadTimeout(section, options.timeout);
-  return options;
-}
-
 std::vector<UpstreamConfig> ReadUpstreams(ConfigSection& root) {
   RequireExactlyOne(root, "upstream", "upstreams");
   std::vector<UpstreamConfig> upstreams;
   if (root.Has("upstream")) {
-    upstreams.emplace_back("upstream", ReadUpstream(root.Section("upstream")));
+    upstreams.push_back(
+        UpstreamConfig::Read("upstream", root.Section("upstream")));
   }
   if (!root.Has("upstreams")) return upstreams;
   for (ConfigSection* entry : root.Sections("upstreams")) {
@@ -61,7 +43,7 @@ std::vector<UpstreamConfig> ReadUpstreams(ConfigSection& root) {
     if (std::ranges::contains(upstreams, name, &UpstreamConfig::name)) {
       entry->Reject("name", "is taken by an earlier upstream");
     }
-    upstreams.emplace_back(std::move(name), ReadUpstream(*entry));
+    upstreams.push_back(UpstreamConfig::Read(std::move(name), *entry));
   }
   return upstreams;
 }
@@ -69,14 +51,79 @@ std::vector<UpstreamConfig> ReadUpstreams(ConfigSection& root) {
 std::vector<AgentConfig> ReadAgents(ConfigSection& root) {
   std::vector<AgentConfig> agents;
   for (ConfigSection* entry : root.OptionalSections("agents")) {
-    RequireExactlyOne(*entry, "tokenEnv", "certificateName");
+    const auto digest =
+        Hash::FromHex(AsciiLower(entry->Raw("tokenSha256").text()));
+    if (!entry->Has("tokenSha256")) {
+      RequireExactlyOne(*entry, "tokenEnv", "certificateName");
+    } else if (!digest) {
+      entry->Reject("tokenSha256",
+                    "must be 64 hex digits; `agent-custody token` writes it");
+    } else if (entry->Has("tokenEnv") || entry->Has("certificateName")) {
+      entry->Reject("tokenSha256",
+                    "conflicts with tokenEnv and certificateName; give exactly "
+                    "one of them");
+    }
     agents.push_back(
         {.agent = entry->String("agent"),
          .token_variable = entry->OptionalString("tokenEnv"),
+         .token_digest = digest,
          .certificate_name = entry->OptionalString("certificateName"),
          .grant_file = entry->OptionalPath("grantFile")});
   }
   return agents;
+}
+
+HttpConfig ReadHttp(ConfigSection& section) {
+  HttpConfig http;
+  for (const std::string& text : section.OptionalStrings("allowedOrigins")) {
+    std::string origin = AsciiLower(text);
+    if (origin.ends_with('/')) origin.pop_back();
+    if (!origin.contains("://") || origin.contains('*') ||
+        std::ranges::count(origin, '/') != 2) {
+      section.Reject(
+          "allowedOrigins",
+          "must list exact origins, such as https://app.example.com");
+    }
+    http.allowed_origins.push_back(std::move(origin));
+  }
+  for (const auto& [key, limit] :
+       {std::pair("maxSessions", &http.max_sessions),
+        std::pair("maxSessionsPerAgent", &http.max_sessions_per_agent),
+        std::pair("requestsPerSecond", &http.requests_per_second)}) {
+    *limit = section.Integer(key, static_cast<int64_t>(*limit), 1, 10'000'000);
+  }
+  return http;
+}
+
+std::vector<std::string> ReadToolList(ConfigSection& root,
+                                      std::string_view key) {
+  return root.Raw(key).text() == kEveryTool
+             ? std::vector{std::string(kEveryTool)}
+             : root.OptionalStrings(key);
+}
+
+bool Lists(const std::vector<std::string>& tools, std::string_view tool) {
+  return std::ranges::contains(tools, tool) ||
+         std::ranges::contains(tools, kEveryTool);
+}
+
+// A lookup passes no gate, so it must be a tool that only reads.
+void CheckReconcileTools(ConfigSection& root, const GatewayConfig& config) {
+  for (size_t i = 0; const PaymentRule& rule : config.payments.rules) {
+    const std::string place =
+        Format("operations.tools[{}].reconcile.tool", i++);
+    if (std::ranges::contains(config.precommit, rule.reconcile.tool)) {
+      root.Reject(
+          place,
+          "is also named in precommit, but lookups are never precommitted");
+    }
+    for (const UpstreamConfig& upstream : config.upstreams) {
+      const RestTool* tool = upstream.FindRestTool(rule.reconcile.tool);
+      if (tool != nullptr && tool->method != "GET") {
+        root.Reject(place, "must be a GET, since it may only read");
+      }
+    }
+  }
 }
 
 std::vector<FactRule> ReadFacts(ConfigSection& root,
@@ -88,6 +135,9 @@ std::vector<FactRule> ReadFacts(ConfigSection& root,
                      .args = entry->StringMap("args"),
                      .for_tools = entry->Strings("forTools"),
                      .optional = entry->Bool("optional", false)});
+    if (config.payments.RuleFor(facts.back().tool) != nullptr) {
+      entry->Reject("tool", "is a payment, and a lookup must only read");
+    }
     if (std::ranges::contains(config.precommit, facts.back().tool)) {
       entry->Reject("tool",
                     "is also named in precommit, but lookups are never "
@@ -125,11 +175,17 @@ void ReadLog(ConfigSection& root, GatewayConfig& config) {
   }
   if (!root.Has("log")) return;
   const bool precommits = config.strict || !config.precommit.empty();
-  config.log = ReadRemoteLog(root.Section("log"), precommits);
+  config.log = ReadRemoteLog(root.Section("log"),
+                             precommits || !config.payments.rules.empty());
   if (require_precommit && !precommits) {
     root.Reject("requirePrecommit",
                 "is set, so precommit must name a tool or \"*\"");
   }
+}
+
+std::optional<Endpoint> ReadApprovalsService(ConfigSection& root) {
+  if (!root.Raw("approvals").Has("url")) return std::nullopt;
+  return Endpoint::Read(root.Section("approvals"));
 }
 
 GatewayConfig ReadConfig(ConfigSection& root) {
@@ -137,31 +193,38 @@ GatewayConfig ReadConfig(ConfigSection& root) {
   GatewayConfig config{
       .key_file = root.Section("identity").Path("keyFile"),
       .upstreams = ReadUpstreams(root),
+      .expected_tools = root.OptionalStrings("expectedTools"),
       .grant_file = root.OptionalPath("grantFile"),
       .agents = ReadAgents(root),
       .principal_key_files = root.Paths("trustedPrincipalKeys"),
       .revoked_grants_file = root.OptionalPath("revokedGrants"),
       .policy_file = root.Path("policyFile"),
+      .policy_schema_file = root.OptionalPath("policySchemaFile"),
       .receipts_dir = root.Path("receiptsDir")};
   const std::string mode = root.OptionalString("mode").value_or("enforce");
   config.observe = mode == "observe";
   if (!config.observe && mode != "enforce") {
     root.Reject("mode", R"(must be "enforce" or "observe")");
   }
-  config.precommit = root.Raw("precommit").text() == kEveryTool
-                         ? std::vector{std::string(kEveryTool)}
-                         : root.OptionalStrings("precommit");
+  config.precommit = ReadToolList(root, "precommit");
+  config.continuations = ReadToolList(root, "continuations");
+  if (root.Has("http")) config.http = ReadHttp(root.Section("http"));
+  config.max_request_bytes =
+      root.Integer("maxRequestBytes", mcp::kDefaultMessageBytes, 1024,
+                   mcp::kMaxMessageBytes);
   config.strict = root.Bool("strict", false);
   config.capture = CaptureConfig::Read(root);
-  config.facts = ReadFacts(root, config);
-  if (root.Has("approvals")) {
-    ConfigSection& approvals = root.Section("approvals");
-    if (approvals.Has("url")) {
-      config.approvals = Endpoint::Read(approvals);
-    } else {
-      config.approvals = ApprovalsConfig::Read(approvals);
-    }
+  const std::optional<Endpoint> service = ReadApprovalsService(root);
+  if (service) {
+    config.approvals = *service;
+  } else if (root.Has("approvals")) {
+    config.approvals = ApprovalsConfig::Read(root.Section("approvals"));
   }
+  if (root.Has("operations")) {
+    config.payments = PaymentsConfig::Read(root.Section("operations"), service);
+  }
+  CheckReconcileTools(root, config);
+  config.facts = ReadFacts(root, config);
   ReadLog(root, config);
   return config;
 }
@@ -174,19 +237,47 @@ Result<GatewayConfig> GatewayConfig::Load(FileSystem& files,
   GatewayConfig config = ReadConfig(file->root());
   RETURN_IF_ERROR(file->Finish());
   config.path = path;
-  LOG_IF(WARNING, std::holds_alternative<RemoteLogConfig>(config.log) &&
-                      config.precommit.empty() && !config.strict)
-      << path
-      << ": precommit is empty, so the log hears of a call only after it has "
-         "run";
   return config;
+}
+
+Result<std::vector<AgentConfig>> GatewayConfig::LoadAgents(
+    FileSystem& files, const std::string& path) {
+  ASSIGN_OR_RETURN(const auto file, ConfigFile::Load(files, path));
+  std::vector<AgentConfig> agents = ReadAgents(file->root());
+  RETURN_IF_ERROR(file->FinishPart());
+  return agents;
+}
+
+Result<PaymentsConfig> GatewayConfig::LoadPayments(FileSystem& files,
+                                                   const std::string& path) {
+  ASSIGN_OR_RETURN(const auto file, ConfigFile::Load(files, path));
+  ConfigSection& root = file->root();
+  if (!root.Has("operations")) return PaymentsConfig();
+  PaymentsConfig payments = PaymentsConfig::Read(root.Section("operations"),
+                                                 ReadApprovalsService(root));
+  RETURN_IF_ERROR(file->FinishPart());
+  return payments;
+}
+
+std::vector<std::string> GatewayConfig::Warnings() const {
+  std::vector<std::string> warnings;
+  if (std::holds_alternative<RemoteLogConfig>(log) && precommit.empty() &&
+      !strict) {
+    warnings.push_back(path +
+                       ": precommit is empty, so the log hears of a call only "
+                       "after it has run");
+  }
+  return warnings;
 }
 
 Status GatewayConfig::CheckToolNames(
     const std::vector<std::string>& offered) const {
   std::vector<std::string> problems;
   const auto check = [&](std::string_view place, std::string_view tool) {
-    if (std::ranges::contains(offered, tool)) return;
+    if (std::ranges::contains(offered, tool) ||
+        std::ranges::contains(expected_tools, tool)) {
+      return;
+    }
     std::string fix = DidYouMean(tool, offered);
     if (fix.empty()) fix = "; the tools are " + Join(offered, ", ");
     problems.push_back(Format("{}: {} names {}, which no upstream offers{}",
@@ -200,6 +291,14 @@ Status GatewayConfig::CheckToolNames(
   }
   for (const std::string& tool : precommit) {
     if (tool != kEveryTool) check("precommit", tool);
+  }
+  for (const std::string& tool : continuations) {
+    if (tool != kEveryTool) check("continuations", tool);
+  }
+  for (size_t i = 0; i < payments.rules.size(); ++i) {
+    check(Format("operations.tools[{}].tool", i), payments.rules[i].tool);
+    check(Format("operations.tools[{}].reconcile.tool", i),
+          payments.rules[i].reconcile.tool);
   }
   for (const auto& [tool, rule] : capture.rules) {
     if (tool != kEveryTool) check("capture", tool);
@@ -217,8 +316,11 @@ Status GatewayConfig::CheckToolNames(
 }
 
 bool GatewayConfig::Precommits(std::string_view tool) const {
-  return std::ranges::contains(precommit, tool) ||
-         std::ranges::contains(precommit, kEveryTool);
+  return Lists(precommit, tool);
+}
+
+bool GatewayConfig::Continues(std::string_view tool) const {
+  return Lists(continuations, tool);
 }
 
 }  // namespace custody

@@ -14,14 +14,10 @@
 #include "services/approvals/config.h"
 #include "services/gateway/capture_config.h"
 #include "services/gateway/facts.h"
-#include "services/gateway/mcp/stdio_upstream.h"
+#include "services/gateway/payments/config.h"
+#include "services/gateway/upstream/config.h"
 
 namespace custody {
-
-struct UpstreamConfig {
-  std::string name;
-  StdioUpstreamOptions options;
-};
 
 struct RemoteLogConfig {
   std::variant<Endpoint, HttpRemote> place;
@@ -31,12 +27,22 @@ struct RemoteLogConfig {
   bool hash_only = false;
 };
 
-// How one agent proves itself over gRPC.
+// How one agent proves itself over the network.
 struct AgentConfig {
   std::string agent;
   std::optional<std::string> token_variable;
+  std::optional<Hash> token_digest;
   std::optional<std::string> certificate_name;
   std::optional<std::string> grant_file;
+
+  bool operator==(const AgentConfig&) const = default;
+};
+
+struct HttpConfig {
+  std::vector<std::string> allowed_origins;
+  size_t max_sessions = 10'000;
+  size_t max_sessions_per_agent = 1000;
+  size_t requests_per_second = 20'000;
 };
 
 // gateway.json (docs/configuration.md), with its paths resolved.
@@ -44,28 +50,43 @@ struct GatewayConfig {
   std::string path;
   std::string key_file;
   std::vector<UpstreamConfig> upstreams;
+  std::vector<std::string> expected_tools;
   std::optional<std::string> grant_file;
   std::vector<AgentConfig> agents;
+  HttpConfig http;
+  size_t max_request_bytes = mcp::kDefaultMessageBytes;
   std::vector<std::string> principal_key_files;
   std::optional<std::string> revoked_grants_file;
   std::string policy_file;
+  std::optional<std::string> policy_schema_file;
   bool observe = false;
   bool strict = false;
   CaptureConfig capture;
   std::vector<FactRule> facts;
-  std::vector<std::string> precommit;  // May hold kEveryTool.
+  std::vector<std::string> precommit;      // May hold kEveryTool.
+  std::vector<std::string> continuations;  // Likewise.
+  PaymentsConfig payments;
   std::variant<std::monostate, ApprovalsConfig, Endpoint> approvals;
   std::string receipts_dir;
   std::variant<std::string, RemoteLogConfig> log;
 
   // Fails with every problem that the file alone shows.
   static Result<GatewayConfig> Load(FileSystem& files, const std::string& path);
+  // Each reads one part, and needs none of the secrets that the others name.
+  static Result<std::vector<AgentConfig>> LoadAgents(FileSystem& files,
+                                                     const std::string& path);
+  static Result<PaymentsConfig> LoadPayments(FileSystem& files,
+                                             const std::string& path);
+
+  // What is allowed, but unwise.
+  std::vector<std::string> Warnings() const;
 
   // Fails with every rule for a tool that is not among `offered`, since a
   // misspelt name would leave the real tool unguarded.
   Status CheckToolNames(const std::vector<std::string>& offered) const;
 
   bool Precommits(std::string_view tool) const;
+  bool Continues(std::string_view tool) const;
 };
 
 }  // namespace custody

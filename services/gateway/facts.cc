@@ -7,6 +7,7 @@
 #include "core/json/key_case.h"
 #include "core/json/parse.h"
 #include "core/json/write.h"
+#include "services/gateway/continuation.h"
 #include "services/gateway/mcp/protocol.h"
 
 namespace custody {
@@ -33,8 +34,32 @@ Result<json::Value> FillTemplate(const FactRule& rule,
   return filled;
 }
 
-// The first text item: parsed if it is JSON, and otherwise as it is.
-Result<json::Value> ValueOf(const json::Value& result) {
+Task<Status> Fetch(const ToolCatalog& catalog, json::Object meta, Fact& fact) {
+  const auto tool = catalog.Find(fact.tool);
+  if (tool == nullptr) {
+    co_return Fail("no upstream offers tool \"{}\"", fact.tool);
+  }
+  CO_RETURN_IF_ERROR(co_await tool->upstream.AwaitReady());
+  UpstreamCall call{.definition = tool->definition,
+                    .args = fact.args,
+                    .meta = std::move(meta)};
+  UpstreamAnswer answer = co_await tool->upstream.CallTool(std::move(call));
+  if (!answer) co_return Fail("{}", answer.error().message);
+  json::Value& result = *answer;
+  if (AsksForInput(result) || IsHandleOrUnknown(result)) {
+    co_return Fail("its answer is not final");
+  }
+  CO_ASSIGN_OR_RETURN(fact.value, FirstTextValue(result));
+  if (result["isError"].boolean() == true) {
+    co_return Fail("{}", json::Compact(fact.value));
+  }
+  fact.result = std::move(result);
+  co_return Status();
+}
+
+}  // namespace
+
+Result<json::Value> FirstTextValue(const json::Value& result) {
   for (const json::Value& item : result["content"].items()) {
     if (item["type"].text() != "text") continue;
     auto reading =
@@ -47,22 +72,6 @@ Result<json::Value> ValueOf(const json::Value& result) {
   }
   return nullptr;
 }
-
-Task<Status> Fetch(const ToolCatalog& catalog, json::Object meta, Fact& fact) {
-  CO_ASSIGN_OR_RETURN(Upstream* upstream, catalog.Route(fact.tool));
-  json::Value params = mcp::CallParams(fact.tool, fact.args, std::move(meta));
-  CO_ASSIGN_OR_RETURN(
-      json::Value result,
-      co_await upstream->CallTool(std::move(params), Duration::max()));
-  CO_ASSIGN_OR_RETURN(fact.value, ValueOf(result));
-  if (result["isError"].boolean() == true) {
-    co_return Fail("{}", json::Compact(fact.value));
-  }
-  fact.result = std::move(result);
-  co_return Status();
-}
-
-}  // namespace
 
 bool FactRule::AppliesTo(std::string_view called_tool) const {
   return std::ranges::contains(for_tools, called_tool);

@@ -11,7 +11,7 @@
 #include "core/json/value.h"
 #include "core/receipt/predicate.h"
 #include "platform/async/task.h"
-#include "services/gateway/tool_catalog.h"
+#include "services/gateway/upstream/tool_catalog.h"
 
 namespace custody {
 
@@ -37,6 +37,10 @@ struct FactRule {
                                            const json::Value& call_args,
                                            json::Object meta) const;
 };
+
+// A result's first text item: parsed if it is JSON, and otherwise as it is.
+// Fails for JSON that could be read in two ways.
+Result<json::Value> FirstTextValue(const json::Value& result);
 
 }  // namespace custody
 

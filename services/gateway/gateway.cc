@@ -8,35 +8,14 @@
 
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
-#include "core/text/suggest.h"
 #include "core/text/unicode.h"
 #include "platform/files/files.h"
+#include "services/gateway/agreement.h"
 #include "services/gateway/evidence/recovery.h"
+#include "services/gateway/payments/ledger.h"
 #include "services/gateway/pipeline.h"
 
 namespace custody {
-namespace {
-
-// A shared service may rightly have rules for other gateways' tools, and a key
-// may be missing for a while, so neither stops start-up.
-void WarnOfDoubtfulRules(const ApprovalSettings& settings,
-                         const std::vector<std::string>& offered) {
-  for (const ApprovalRule& rule : settings.rules) {
-    const std::string tool = Printable(json::Quote(rule.tool));
-    LOG_IF(WARNING, rule.min_approvers > std::ssize(settings.approver_keyids))
-        << "no call to " << tool
-        << " can be approved: its rule needs more distinct trustedKeys";
-    if (rule.tool == kEveryTool || std::ranges::contains(offered, rule.tool)) {
-      continue;
-    }
-    const std::string suggestion = DidYouMean(rule.tool, offered);
-    LOG_IF(WARNING, !suggestion.empty())
-        << "the approvals service has a rule for " << tool
-        << ", which no upstream here offers" << Printable(suggestion);
-  }
-}
-
-}  // namespace
 
 Gateway::Gateway(GatewayParts parts)
     : parts_(std::move(parts)),
@@ -55,8 +34,19 @@ Gateway::Gateway(GatewayParts parts)
 
 Result<std::unique_ptr<Gateway>> Gateway::Open(GatewayParts parts) {
   std::unique_ptr<Gateway> gateway(new Gateway(std::move(parts)));
-  RETURN_IF_ERROR(gateway->parts_.runtime.loop.Run(gateway->Start()));
+  RETURN_IF_ERROR(gateway->parts_.runtime.loop.Run(gateway->Prepare()));
   return gateway;
+}
+
+Result<std::unique_ptr<Gateway>> Gateway::Start(Runtime runtime,
+                                                GatewayConfig config) {
+  for (const std::string& warning : config.Warnings()) {
+    LOG(WARNING) << Printable(warning);
+  }
+  ASSIGN_OR_RETURN(GatewayParts parts, LoadParts(runtime, std::move(config)));
+  RETURN_IF_ERROR(OpenStores(parts));
+  RETURN_IF_ERROR(StartUpstreams(parts));
+  return Open(std::move(parts));
 }
 
 EvidenceStores Gateway::stores() {
@@ -68,9 +58,9 @@ EvidenceStores Gateway::stores() {
           .capture_key = parts_.config.capture.key_if_any()};
 }
 
-Task<Status> Gateway::Start() {
+Task<Status> Gateway::Prepare() {
   FileSystem& files = parts_.runtime.files;
-  CO_RETURN_IF_ERROR(parts_.config.CheckToolNames(parts_.catalog.names()));
+  CO_RETURN_IF_ERROR(parts_.config.CheckToolNames(parts_.catalog->names()));
   CO_RETURN_IF_ERROR(
       CreateDirectories(files, parts_.config.receipts_dir, Access::kDefault));
   CO_RETURN_IF_ERROR(
@@ -80,7 +70,7 @@ Task<Status> Gateway::Start() {
       })) {
     CO_RETURN_IF_ERROR(receipts_.PrepareForSalts());
   }
-  CO_RETURN_IF_ERROR(co_await CheckApprovalSettings());
+  CO_RETURN_IF_ERROR(co_await CheckStores());
   if (LeafArchive* embedded = parts_.log->archive()) {
     CO_RETURN_IF_ERROR(co_await store_memory_.CheckLog(*embedded));
   }
@@ -90,40 +80,54 @@ Task<Status> Gateway::Start() {
   co_return Status();
 }
 
-Task<Status> Gateway::CheckApprovalSettings() {
-  if (parts_.approvals == nullptr) co_return Status();
-  const GatewayConfig& config = parts_.config;
-  CO_ASSIGN_OR_RETURN(const ApprovalSettings settings,
-                      co_await parts_.approvals->GetSettings());
-  if (std::ranges::contains(settings.approver_keyids, parts_.key.keyid())) {
-    co_return Fail(
-        "{}: the gateway's own key is among the approvers' trustedKeys, so it "
-        "could approve its own calls; give each approver a key of their own",
-        config.path);
-  }
-  for (size_t i = 0; i < config.facts.size(); ++i) {
-    if (std::ranges::contains(settings.rules, config.facts[i].tool,
-                              &ApprovalRule::tool)) {
-      co_return Fail(
-          "{}: facts[{}].tool {} has an approval rule, but lookups are never "
-          "approved; remove the rule or use another tool",
-          config.path, i, json::Quote(config.facts[i].tool));
+Task<Status> Gateway::CheckStores() {
+  if (parts_.approvals != nullptr) {
+    CO_ASSIGN_OR_RETURN(const auto settings,
+                        co_await parts_.approvals->GetSettings());
+    std::vector<std::string> warnings;
+    CO_ASSIGN_OR_RETURN(store_names_.spent_store,
+                        CheckApprovalSettings(parts_, settings, warnings));
+    for (const std::string& warning : warnings) {
+      LOG(WARNING) << Printable(warning);
     }
+    CO_RETURN_IF_ERROR(store_memory_.CheckSpentStore(store_names_.spent_store));
   }
-  WarnOfDoubtfulRules(settings, parts_.catalog.names());
-  store_names_.spent_store = settings.store_id;
-  co_return store_memory_.CheckSpentStore(settings.store_id);
+  if (parts_.operations != nullptr) {
+    CO_ASSIGN_OR_RETURN(const auto settings,
+                        co_await parts_.operations->GetSettings());
+    CO_ASSIGN_OR_RETURN(store_names_.operations,
+                        CheckBudgetSettings(parts_, settings));
+    CO_RETURN_IF_ERROR(
+        store_memory_.CheckOperationStore(store_names_.operations));
+  }
+  co_return RememberRevocations();
+}
+
+Status Gateway::RememberRevocations() {
+  const std::optional<std::string>& path = parts_.config.revoked_grants_file;
+  return path ? store_memory_.CheckRevocationFile(
+                    *path, parts_.revocations->ListsAny())
+              : Status();
 }
 
 Task<> Gateway::RecoverJournals() {
-  const SpendFinder find_spend =
-      [this](std::string id) -> Task<Result<std::optional<Spend>>> {
-    if (parts_.approvals == nullptr) {
-      co_return Fail("it needs the approvals that it was written with");
-    }
-    co_return co_await parts_.approvals->FindSpend(std::move(id),
-                                                   store_names_.spent_store);
-  };
+  const Witnesses witnesses{
+      .find_spend =
+          [this](std::string id) -> Task<Result<std::optional<Spend>>> {
+        if (parts_.approvals == nullptr) {
+          co_return Fail("it needs the approvals that it was written with");
+        }
+        co_return co_await parts_.approvals->FindSpend(
+            std::move(id), store_names_.spent_store);
+      },
+      .settle_payment = [this](std::string id, bool may_have_gone_out)
+          -> Task<Result<OperationStatus>> {
+        if (parts_.operations == nullptr) {
+          co_return Fail("it needs the operations that it was written with");
+        }
+        co_return co_await SettleInterrupted(*parts_.operations, std::move(id),
+                                             may_have_gone_out);
+      }};
   const auto entries = parts_.runtime.files.List(journals_directory_);
   for (const DirectoryEntry& entry :
        entries.value_or(std::vector<DirectoryEntry>())) {
@@ -133,7 +137,7 @@ Task<> Gateway::RecoverJournals() {
       continue;
     }
     const Status recovered =
-        co_await RecoverJournal(stores(), directory, find_spend);
+        co_await RecoverJournal(stores(), directory, witnesses);
     LOG_IF_EVERY_N_SEC(ERROR, !recovered, 60)
         << "the journal " << directory << " is kept for a later recovery: "
         << Printable(recovered.error().message);
@@ -147,34 +151,9 @@ Task<> Gateway::NoteLogState() {
   LOG_IF(WARNING, !noted) << noted.error().message;
 }
 
-Result<VerifiedGrant> Gateway::VerifyGrant(const json::Value& envelope) {
-  return InContext("delegation grant rejected",
-                   Envelope::FromJson(envelope).and_then([&](Envelope decoded) {
-                     return VerifiedGrant::Verify(std::move(decoded),
-                                                  parts_.principals,
-                                                  &grant_signatures_);
-                   }));
-}
-
-Status Gateway::CheckUsable(const VerifiedGrant& grant) const {
-  const Instant now = parts_.runtime.clock.Now();
-  if (!grant.grant().IsValidAt(now)) {
-    return Fail(ErrorCode::kPermissionDenied,
-                "delegation grant is outside its validity window ({} to {}); "
-                "issue a new one with `agent-custody grant`",
-                FormatInstant(grant.grant().issued_at),
-                FormatInstant(grant.grant().expires_at));
-  }
-  const Status usable = parts_.revocations->CheckGrant(grant, now);
-  if (usable) return {};
-  return Fail(ErrorCode::kPermissionDenied, "delegation grant {}",
-              usable.error().message);
-}
-
 Task<Result<CallAnswer>> Gateway::Call(Session& session, ToolCall call) {
   CO_RETURN_IF_ERROR(call.CheckShape());
-  CallPipeline pipeline(parts_, *recorder_, store_names_.spent_store, session,
-                        std::move(call));
+  CallPipeline pipeline(parts_, *recorder_, session, std::move(call));
   Result<CallAnswer> answer = co_await std::move(pipeline).Run();
   if (answer) {
     calls_by_status_[std::to_underlying(answer->execution.status)]->Increment();
@@ -201,17 +180,24 @@ Task<bool> Gateway::Maintain() {
   const Status maintained = co_await recorder_->Maintain();
   LOG_IF_EVERY_N_SEC(ERROR, !maintained, 60)
       << "the journal cannot be trimmed: " << maintained.error().message;
+  std::ignore = RememberRevocations();
   if (++upkeep_rounds_ == kRoundsPerRecovery) {
     upkeep_rounds_ = 0;
     co_await NoteLogState();
     co_await RecoverJournals();
   }
-  co_return recorder_->journal().condition() && parts_.catalog.AllAlive() &&
-      parts_.log->healthy() &&
-      (parts_.approvals == nullptr || parts_.approvals->healthy());
+  co_return Ready();
+}
+
+bool Gateway::Ready() const {
+  return recorder_->journal().condition() && parts_.catalog->AllAlive() &&
+         parts_.log->healthy() &&
+         (parts_.approvals == nullptr || parts_.approvals->healthy()) &&
+         (parts_.operations == nullptr || parts_.operations->healthy());
 }
 
 Task<> Gateway::Close() {
+  std::ignore = RememberRevocations();
   co_await NoteLogState();
   const Status closed = co_await recorder_->Close();
   LOG_IF(WARNING, !closed) << "the journal " << recorder_->journal().directory()

@@ -26,12 +26,17 @@ class Gateway {
   // gateway with the same key and receiptsDir that has crashed. Blocks.
   static Result<std::unique_ptr<Gateway>> Open(GatewayParts parts);
 
-  const GatewayParts& parts() const { return parts_; }
+  // The same, after loading the parts and starting the upstreams.
+  static Result<std::unique_ptr<Gateway>> Start(Runtime runtime,
+                                                GatewayConfig config);
 
-  // Checks signatures and the chain, but neither time nor revocation.
-  Result<VerifiedGrant> VerifyGrant(const json::Value& envelope);
-  // Fails if the grant is revoked or outside its window now.
-  Status CheckUsable(const VerifiedGrant& grant) const;
+  const GatewayParts& parts() const { return parts_; }
+  const ReceiptFiles& receipts() const { return receipts_; }
+  Recorder& recorder() { return *recorder_; }
+
+  // Whether calls can be forwarded.
+  bool Ready() const;
+  size_t pending_receipts() const { return recorder_->outbox_size(); }
 
   // Decides the call, forwards it if allowed, and ends once its receipt is
   // durable. A refusal is an answer, not an error.
@@ -42,7 +47,7 @@ class Gateway {
                                   std::string_view receipt_id) const;
 
   // Retries the outbox, takes checkpoints and recovers other journals. Call it
-  // about once a second. Returns whether calls can be forwarded.
+  // about once a second. Returns Ready().
   Task<bool> Maintain();
 
   // For when no call is under way. Without it the journal stays, as after a
@@ -52,8 +57,9 @@ class Gateway {
  private:
   explicit Gateway(GatewayParts parts);
 
-  Task<Status> Start();
-  Task<Status> CheckApprovalSettings();
+  Task<Status> Prepare();
+  Task<Status> CheckStores();
+  Status RememberRevocations();
   Task<> RecoverJournals();
   Task<> NoteLogState();
   EvidenceStores stores();
@@ -64,7 +70,7 @@ class Gateway {
   StoreNames store_names_;
   StoreMemory store_memory_;
   std::unique_ptr<Recorder> recorder_;
-  SignatureCache grant_signatures_;
+
   std::array<prometheus::Counter*, 5> calls_by_status_{};
   int upkeep_rounds_ = 0;
 };

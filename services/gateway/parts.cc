@@ -7,6 +7,8 @@
 #include "platform/files/evidence_files.h"
 #include "platform/files/files.h"
 #include "services/approvals/local_approvals.h"
+#include "services/approvals/operations/local_operations.h"
+#include "services/approvals/operations/remote_operations.h"
 #include "services/approvals/remote_approvals.h"
 #include "services/translog/file_store.h"
 #include "services/translog/http_log.h"
@@ -36,7 +38,9 @@ Result<std::unique_ptr<Log>> OpenRemoteLog(GatewayParts& parts,
                                       .hash_only = log.hash_only});
 }
 
-// Also names it: a file by its path, and a service by its id and keys.
+}  // namespace
+
+// It names a file by its path, and a service by its id and keys.
 Result<std::unique_ptr<Log>> OpenLog(GatewayParts& parts) {
   const Runtime& runtime = parts.runtime;
   if (const auto* remote = std::get_if<RemoteLogConfig>(&parts.config.log)) {
@@ -60,7 +64,50 @@ Result<std::unique_ptr<Approvals>> OpenApprovals(const GatewayParts& parts) {
   return nullptr;
 }
 
-}  // namespace
+Result<VerifiedGrant> GatewayParts::VerifyGrant(
+    const json::Value& envelope) const {
+  return InContext("delegation grant rejected",
+                   Envelope::FromJson(envelope).and_then([&](Envelope decoded) {
+                     return VerifiedGrant::Verify(std::move(decoded),
+                                                  principals,
+                                                  grant_signatures.get());
+                   }));
+}
+
+Status GatewayParts::CheckUsable(const VerifiedGrant& grant) const {
+  const Instant now = runtime.clock.Now();
+  if (!grant.grant().IsValidAt(now)) {
+    return Fail(ErrorCode::kPermissionDenied,
+                "delegation grant is outside its validity window ({} to {}); "
+                "issue a new one with `agent-custody grant`",
+                FormatInstant(grant.grant().issued_at),
+                FormatInstant(grant.grant().expires_at));
+  }
+  const Status usable = revocations->CheckGrant(grant, now);
+  if (usable) return {};
+  return Fail(ErrorCode::kPermissionDenied, "delegation grant {}",
+              usable.error().message);
+}
+
+Result<VerifiedGrant> GatewayParts::LoadUsableGrant(
+    const std::string& path) const {
+  ASSIGN_OR_RETURN(const json::Value envelope,
+                   ReadJsonFile(runtime.files, path));
+  ASSIGN_OR_RETURN(VerifiedGrant grant, InContext(path, VerifyGrant(envelope)));
+  RETURN_IF_ERROR(InContext(path, CheckUsable(grant)));
+  return grant;
+}
+
+Result<std::unique_ptr<Operations>> OpenOperations(
+    Runtime runtime, const PaymentsConfig& config) {
+  if (const auto* remote = std::get_if<Endpoint>(&config.store)) {
+    return ConnectToOperations(runtime, *remote);
+  }
+  if (const auto* embedded = std::get_if<OperationStoreConfig>(&config.store)) {
+    return OpenLocalOperations(runtime, *embedded);
+  }
+  return nullptr;
+}
 
 Result<GatewayParts> LoadParts(Runtime runtime, GatewayConfig config) {
   FileSystem& files = runtime.files;
@@ -72,25 +119,34 @@ Result<GatewayParts> LoadParts(Runtime runtime, GatewayConfig config) {
       LoadPublicKeys<PrincipalKeys>(files, parts.config.principal_key_files));
   parts.revocations = std::make_unique<Revocations>(
       files, runtime.clock, parts.config.revoked_grants_file);
+  std::string schema;
+  if (parts.config.policy_schema_file) {
+    ASSIGN_OR_RETURN(schema,
+                     ReadTextFile(files, *parts.config.policy_schema_file));
+    schema += '\n';  // An empty file is still a schema.
+  }
   ASSIGN_OR_RETURN(
       parts.policy,
       PolicyFile::Open(
           files, runtime.clock, parts.config.policy_file,
-          JoinPath(parts.config.receipts_dir, "policy-reloads.jsonl")));
-  ASSIGN_OR_RETURN(parts.approvals, OpenApprovals(parts));
-  ASSIGN_OR_RETURN(parts.log, OpenLog(parts));
+          JoinPath(parts.config.receipts_dir, "policy-reloads.jsonl"),
+          std::move(schema)));
   return parts;
 }
 
+Status OpenStores(GatewayParts& parts) {
+  ASSIGN_OR_RETURN(parts.approvals, OpenApprovals(parts));
+  ASSIGN_OR_RETURN(parts.operations,
+                   OpenOperations(parts.runtime, parts.config.payments));
+  ASSIGN_OR_RETURN(parts.log, OpenLog(parts));
+  return {};
+}
+
 Status StartUpstreams(GatewayParts& parts) {
-  EventLoop& loop = parts.runtime.loop;
-  for (const auto& [name, options] : parts.config.upstreams) {
-    const Status started =
-        StartStdioUpstream(loop, options).and_then([&](auto upstream) {
-          return loop.Run(parts.catalog.Add(name, std::move(upstream)));
-        });
-    RETURN_IF_ERROR(
-        InContext(Format("upstream {}", json::Quote(name)), started));
+  for (const UpstreamConfig& config : parts.config.upstreams) {
+    RETURN_IF_ERROR(InContext(
+        Format("upstream {}", json::Quote(config.name)),
+        parts.catalog->Add(config, MakeUpstream(parts.runtime.loop, config))));
   }
   return {};
 }

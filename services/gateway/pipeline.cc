@@ -26,54 +26,78 @@ bool Overflows(const json::Value& value) {
 }  // namespace
 
 CallPipeline::CallPipeline(GatewayParts& parts, Recorder& recorder,
-                           const std::string& spent_store_id, Session& session,
-                           ToolCall call)
+                           Session& session, ToolCall call)
     : parts_(parts),
       recorder_(recorder),
-      spent_store_id_(spent_store_id),
       session_(session),
       grant_(session.grant().grant()),
       policy_(parts.policy->Current()),
-      offered_envelope_(std::move(call.approval)),
-      ambiguity_(std::move(call.ambiguity)),
+      call_(std::move(call)),
       latest_(parts.runtime.clock.Now()),
       decision_{.timestamp = latest_,
-                .tool = call.tool,
-                .upstream = parts.catalog.OwnerName(call.tool),
-                .args = std::move(call.args),
+                .tool = call_.tool,
+                .args = std::move(call_.args),
                 .consumed_fact_ids = session.consumed_fact_ids(),
                 .strict = parts.config.strict},
-      conclusion_{.model = std::move(call.model)} {}
+      conclusion_{.model = call_.model} {}
 
 Task<Result<CallAnswer>> CallPipeline::Run() && {
   CO_ASSIGN_OR_RETURN(Recorder::OpenCall open, recorder_.Begin());
-  decision_.receipt_id = open.receipt_id;
+  answer_.receipt_id = decision_.receipt_id = open.receipt_id;
   Step<Execution> outcome = co_await RunSteps();
-  if (intent_.predicate.is_null()) FixDecision();
   conclusion_.execution =
       outcome ? *std::move(outcome) : std::move(outcome).error();
-  CO_ASSIGN_OR_RETURN(
-      const Filing filing,
-      co_await recorder_.Conclude(std::move(open), std::move(intent_), conclusion_, concealment_ ? &*concealment_ : nullptr));
-  co_return CallAnswer{.receipt_id = decision_.receipt_id,
-                       .execution = std::move(conclusion_.execution),
-                       .log_pending = filing == Filing::kLogPending};
+  if (intent_.predicate.is_null()) FixDecision();
+  if (payment_) {
+    co_await payment_->Settle(conclusion_.execution, intent_.capture);
+    conclusion_.operation = payment_->Evidence();
+  }
+CO_ASSIGN_OR_RETURN(const Filing filing, co_await recorder_.Conclude(std::move(open), std::move(intent_), conclusion_, concealment_ ? &*concealment_ : nullptr));
+
+  answer_.log_pending = filing == Filing::kLogPending;
+  answer_.execution = std::move(conclusion_.execution);
+  if (payment_) payment_->Complete(answer_, recorder_.stores().receipts);
+  if (json::Value& result = answer_.execution.result; AsksForInput(result)) {
+    const EarlierRound round{decision_.receipt_id, result["requestState"]};
+    result.object()->Set("requestState",
+                         parts_.seal.Seal(Continued(), round, Now()));
+  }
+  co_return std::move(answer_);
 }
 
 Task<CallPipeline::Step<Execution>> CallPipeline::RunSteps() {
-  // First, so that the receipt shows the approval whatever refuses the call.
+  co_await FindTool();
+  // Early, so that the receipt shows the approval whatever refuses the call.
   Status approval = co_await CheckApproval();
+  conclusion_.approval = decision_.approval;
+  CO_RETURN_IF_ERROR(co_await AnswerRetry());
   CO_RETURN_IF_ERROR(co_await Decide(std::move(approval)));
-  CO_ASSIGN_OR_RETURN(Upstream* upstream, Route());
+  CO_RETURN_IF_ERROR(co_await Route());
+  CO_RETURN_IF_ERROR(RefuseReplay());
+  CO_RETURN_IF_ERROR(co_await ReservePayment());
   CO_RETURN_IF_ERROR(co_await RecordIntent());
-  json::Value params =
-      mcp::CallParams(decision_.tool, decision_.args,
-                      UpstreamMeta().Set(mcp::kObservedKey, FactValues()));
+  CO_RETURN_IF_ERROR(co_await StoreAuthorization());
+  UpstreamCall call = CallForUpstream();
   // Last, because the grant and the approval can lapse while the above wait.
-  CO_RETURN_IF_ERROR(CheckGrantAgain());
+  CO_RETURN_IF_ERROR(CheckStillWanted());
   CO_RETURN_IF_ERROR(co_await ConsumeApproval());
   CO_RETURN_IF_ERROR(ReadClockLast());
-  co_return co_await Forward(*upstream, std::move(params));
+  co_return co_await Forward(std::move(call));
+}
+
+// Once for the whole call, so that the receipt names the upstream that got it.
+Task<> CallPipeline::FindTool() {
+  tool_ = parts_.catalog->Find(decision_.tool);
+  if (tool_ == nullptr && grant_.Covers(decision_.tool)) {
+    tool_ = co_await parts_.catalog->FindAfresh(decision_.tool);
+  }
+  if (tool_ != nullptr && parts_.catalog->upstream_count() > 1) {
+    decision_.upstream = tool_->owner.name;
+  }
+  if (const PaymentRule* rule =
+          parts_.config.payments.RuleFor(decision_.tool)) {
+    payment_.emplace(parts_, *rule, grant_, decision_, call_.operation_id);
+  }
 }
 
 Task<Status> CallPipeline::CheckApproval() {
@@ -83,6 +107,7 @@ Task<Status> CallPipeline::CheckApproval() {
                                 co_await parts_.approvals->Check(
                                     Offer(), decision_.timestamp)));
   if (!verdict) co_return Status();
+  approval_is_spent_ = verdict->spent;
 
   ApprovalRecord& record = decision_.approval.emplace(
       ApprovalRecord{.required_approvers = verdict->rule.min_approvers,
@@ -109,6 +134,19 @@ Task<Status> CallPipeline::CheckApproval() {
   co_return Fail("approval rejected: {}", *error);
 }
 
+// Learning what became of one's own payment sends nothing, so it needs the
+// grant but neither an approval nor the policy's leave.
+Task<CallPipeline::Step<>> CallPipeline::AnswerRetry() {
+  if (!payment_ || !Admit(Status())) co_return Step<>();
+  co_await payment_->LookForEarlierAttempt();
+  if (!payment_->is_retry()) co_return Step<>();
+  decision_.policy = {.allow = true,
+                      .reasons = {"retry: the gateway returned the stored "
+                                  "outcome and evaluated no policy"},
+                      .policy_digest = policy_->digest()};
+  co_return Withhold("{}", payment_->RetryReason());
+}
+
 Task<CallPipeline::Step<>> CallPipeline::Decide(Status approval) {
   const Status admitted = Admit(approval);
   Status informed = admitted;
@@ -116,15 +154,15 @@ Task<CallPipeline::Step<>> CallPipeline::Decide(Status approval) {
 
   PolicyDecision& policy = decision_.policy;
   if (informed) {
-    policy =
-        policy_->Decide(grant_, decision_.tool, decision_.args, FactValues());
+    policy = policy_->Decide(grant_, decision_.tool, decision_.args,
+                             FactValues(), call_.input_responses);
   } else {
     policy = {.errors = {informed.error().message},
               .policy_digest = policy_->digest()};
   }
   // Observe mode relaxes facts and Cedar, never what Admit checks.
   policy.enforced = !(admitted && parts_.config.observe);
-  conclusion_.approval = decision_.approval;
+
   if (policy.allow || !policy.enforced) co_return Step<>();
   co_return std::unexpected(Execution{.status = ExecutionStatus::kDenied,
                                       .reason = policy.DenialReason()});
@@ -140,12 +178,14 @@ Status CallPipeline::Admit(const Status& approval) {
     return Fail("tool \"{}\" is not in the delegation scopes", decision_.tool);
   }
   RETURN_IF_ERROR(InContext("the request is ambiguous", RefuseAmbiguity()));
+  RETURN_IF_ERROR(ReadContinuation());
   return approval;
 }
 
 Status CallPipeline::RefuseAmbiguity() const {
-  if (ambiguity_) return Fail("{}", *ambiguity_);
-  if (json::FindNested(decision_.args, Overflows) != nullptr) {
+  if (call_.ambiguity) return Fail("{}", *call_.ambiguity);
+  if (json::FindNested(decision_.args, Overflows) != nullptr ||
+      json::FindNested(call_.input_responses, Overflows) != nullptr) {
     return Fail("a number is too large for a double; send it as a string");
   }
   for (const FactRule& rule : parts_.config.facts) {
@@ -153,7 +193,49 @@ Status CallPipeline::RefuseAmbiguity() const {
       RETURN_IF_ERROR(rule.RefuseCaseVariants(decision_.args));
     }
   }
-  return policy_->RefuseCaseVariants(decision_.tool, decision_.args);
+  if (payment_) RETURN_IF_ERROR(payment_->RefuseCaseVariants());
+  return policy_->RefuseCaseVariants(decision_.tool, decision_.args,
+                                     call_.input_responses);
+}
+
+// An approval or a payment covers one request, and no input that follows it.
+bool CallPipeline::MayContinue() const {
+  return !call_.capabilities.is_null() && !decision_.approval && !payment_ &&
+         parts_.config.Continues(decision_.tool);
+}
+
+ContinuedCall CallPipeline::Continued() const {
+  return {.grant = session_.grant().digests().front(),
+          .tool = decision_.tool,
+          .args = decision_.args};
+}
+
+Status CallPipeline::ReadContinuation() {
+  if (call_.input_responses.is_null() && call_.request_state.is_null()) {
+    return {};
+  }
+  if (!MayContinue()) {
+    return Fail(
+        "this tool takes no inputResponses or requestState: it is not among "
+        "the gateway's continuations, needs approval, or is a payment");
+  }
+  const auto malformed = [&](const Error& error) {
+    answer_.protocol_error = {.code = mcp::RpcError::kInvalidParams};
+    return std::unexpected(error);
+  };
+  if (!call_.request_state.is_null()) {
+    auto round =
+        parts_.seal.Open(Continued(), call_.request_state.text(), Now());
+    if (!round) return malformed(round.error());
+    decision_.continuation.Set("previousReceiptId", round->receipt_id);
+    upstream_state_ = std::move(round->upstream_state);
+  }
+  if (call_.input_responses.is_null()) return {};
+  if (call_.input_responses.object() == nullptr) {
+    return malformed({.message = "inputResponses must be an object"});
+  }
+  decision_.continuation.Set("inputResponses", call_.input_responses);
+  return {};
 }
 
 Task<Status> CallPipeline::LookUpFacts() {
@@ -161,17 +243,41 @@ Task<Status> CallPipeline::LookUpFacts() {
     if (!rule.AppliesTo(decision_.tool)) continue;
     CO_ASSIGN_OR_RETURN(
         auto fact,
-        co_await rule.LookUp(parts_.catalog, decision_.args, UpstreamMeta()));
+        co_await rule.LookUp(*parts_.catalog, decision_.args, UpstreamMeta()));
     if (fact) decision_.facts.push_back(*std::move(fact));
   }
   co_return Status();
 }
 
 // A call that has nowhere to go must not cost its approval.
-CallPipeline::Step<Upstream*> CallPipeline::Route() const {
-  const auto upstream = parts_.catalog.Route(decision_.tool);
-  if (!upstream) return Withhold("{}", upstream.error().message);
-  return *upstream;
+Task<CallPipeline::Step<>> CallPipeline::Route() {
+  if (tool_ == nullptr) {
+    co_return Withhold("no upstream offers tool \"{}\"", decision_.tool);
+  }
+  Status sendable = tool_->upstream.CheckCall(CallToSend());
+  if (sendable) sendable = co_await tool_->upstream.AwaitReady();
+  if (!sendable) co_return Withhold("{}", sendable.error().message);
+  co_return Step<>();
+}
+
+// Consuming would refuse it too, but only after it had cost a leaf of the log
+// and an operation id.
+CallPipeline::Step<> CallPipeline::RefuseReplay() {
+  if (!approved_ || !approval_is_spent_) return {};
+  return RefuseConsumption(AlreadyUsed(approved_->id).error().message);
+}
+
+Task<CallPipeline::Step<>> CallPipeline::ReservePayment() {
+  if (!payment_) co_return Step<>();
+  const Status reserved =
+      co_await payment_->Reserve(recorder_.stores().names.operations);
+  if (!reserved) {
+    co_return Withhold("operation not forwarded: {}", reserved.error().message);
+  }
+  if (payment_->is_retry()) co_return Withhold("{}", payment_->RetryReason());
+  decision_.operation = payment_->Evidence();
+  intent_.operation_id = call_.operation_id;
+  co_return Step<>();
 }
 
 // From here on, nothing that is stored or signed sees the values that the
@@ -181,7 +287,7 @@ void CallPipeline::FixDecision() {
       DecisionPredicate(decision_, session_.grant(), parts_.key.keyid());
   if (approved_) intent_.approval_id = approved_->id;
   const CaptureConfig& capture = parts_.config.capture;
-  const bool offered = parts_.catalog.Offers(decision_.tool);
+  const bool offered = tool_ != nullptr;
   CaptureRule rule = CaptureRuleFor(capture.rules, decision_.tool, offered);
   intent_.capture = rule.mode();
   if (!rule.IsPrivate()) {
@@ -197,8 +303,9 @@ void CallPipeline::FixDecision() {
 Task<CallPipeline::Step<>> CallPipeline::RecordIntent() {
   Journal& journal = recorder_.journal();
   FixDecision();
+  const bool must_precommit = decision_.strict || payment_;
   intent_.precommit =
-      decision_.strict ||
+      must_precommit ||
       (decision_.policy.allow && parts_.config.Precommits(decision_.tool));
   Status recorded = journal.Write(intent_.ToRecord());
   if (recorded && intent_.precommit) {
@@ -208,7 +315,7 @@ Task<CallPipeline::Step<>> CallPipeline::RecordIntent() {
       co_return Step<>();
     }
     const std::string& cause = authorization.error().message;
-    if (decision_.policy.enforced || decision_.strict) {
+    if (decision_.policy.enforced || must_precommit) {
       co_return Withhold(
           "the log did not commit the authorization, so the call was not "
           "forwarded: {}",
@@ -227,7 +334,19 @@ Task<CallPipeline::Step<>> CallPipeline::RecordIntent() {
       recorded.error().message);
 }
 
-CallPipeline::Step<> CallPipeline::CheckGrantAgain() {
+// Until the store has it, anyone may release the reservation.
+Task<CallPipeline::Step<>> CallPipeline::StoreAuthorization() {
+  if (!payment_) co_return Step<>();
+  const Status stored = co_await payment_->StoreAuthorization(
+      conclusion_.authorization.value(), Now(), tool_->owner.limits.timeout);
+  if (!stored) co_return Withhold("{}", stored.error().message);
+  co_return Step<>();
+}
+
+CallPipeline::Step<> CallPipeline::CheckStillWanted() {
+  if (call_.control != nullptr && call_.control->cancellation.cancelled()) {
+    return Withhold("the agent cancelled the call before it was forwarded");
+  }
   const Status usable = parts_.revocations->CheckGrant(session_.grant(), Now());
   if (usable) return {};
   return Withhold("the delegation grant {} before the call was forwarded",
@@ -239,18 +358,20 @@ Task<CallPipeline::Step<>> CallPipeline::ConsumeApproval() {
   ApprovalRecord& record = conclusion_.approval.value();
   CO_RETURN_IF_ERROR(CheckApprovalWindow(Now()));
   const Status consumed = co_await parts_.approvals->Consume(
-      Offer(), decision_.receipt_id, spent_store_id_);
+      Offer(), decision_.receipt_id, recorder_.stores().names.spent_store);
   if (FailedWith(consumed, ErrorCode::kInvalid)) {
     co_return RejectApproval(consumed.error().message);
   }
-  if (!consumed) {
-    record.denial =
-        "approval could not be consumed: " + consumed.error().message;
-    co_return Withhold("{}", *record.denial);
-  }
+  if (!consumed) co_return RefuseConsumption(consumed.error().message);
   record.consumed_at = record.checked_at;
   CO_RETURN_IF_ERROR(CheckApprovalWindow(Now()));
-  co_return CheckGrantAgain();
+  co_return CheckStillWanted();
+}
+
+CallPipeline::Step<> CallPipeline::RefuseConsumption(const std::string& why) {
+  std::optional<std::string>& denial = conclusion_.approval.value().denial;
+  denial = "approval could not be consumed: " + why;
+  return Withhold("{}", *denial);
 }
 
 CallPipeline::Step<> CallPipeline::CheckApprovalWindow(Instant now) {
@@ -275,26 +396,81 @@ CallPipeline::Step<> CallPipeline::ReadClockLast() {
         "the delegation grant is outside its validity window before the call "
         "was forwarded");
   }
+  if (payment_ && now >= payment_->send_by()) {
+    return Withhold(
+        "operation not forwarded: it waited too long after it was authorized");
+  }
   if (conclusion_.approval) conclusion_.approval->consumed_at = now;
   return {};
 }
 
-Task<Execution> CallPipeline::Forward(Upstream& upstream, json::Value params) {
+// The part that decides whether the upstream can be sent it at all.
+UpstreamCall CallPipeline::CallToSend() const {
+  UpstreamCall call{.definition = tool_->definition,
+                    .args = decision_.args,
+                    .exact = approved_ || payment_};
+  if (payment_) call.idempotency = payment_->idempotency();
+  return call;
+}
+
+UpstreamCall CallPipeline::CallForUpstream() const {
+  UpstreamCall call = CallToSend();
+  call.meta = UpstreamMeta().Set(mcp::kObservedKey, FactValues());
+  // Breaking off a payment would only leave its outcome unknown.
+  if (payment_) {
+    call.meta.Set(mcp::kOperationKey, payment_->MetaForUpstream());
+  } else {
+    call.control = call_.control;
+  }
+  if (!MayContinue()) return call;
+  call.capabilities = InputCapabilities(call_.capabilities);
+  if (!call_.input_responses.is_null()) {
+    call.continuation.Set("inputResponses", call_.input_responses);
+  }
+  if (!upstream_state_.is_null()) {
+    call.continuation.Set("requestState", upstream_state_);
+  }
+  return call;
+}
+
+Task<Execution> CallPipeline::Forward(UpstreamCall call) {
   recorder_.PrepareToConclude();
-  // The first instant at which the grant or the approval no longer holds.
+  // The first instant at which something that the call rests on no longer
+  // holds.
   const Instant end =
-      std::min(grant_.expires_at + Duration(1),
-               approved_ ? approved_->expires_at : Instant::max());
-  Result<json::Value> result =
-      co_await upstream.CallTool(std::move(params), end - latest_);
-  if (!result) {
-    const bool silent = result.error().code == ErrorCode::kUnavailable;
-    co_return Execution{.status = ExecutionStatus::kError,
-                        .reason = result.error().message +
-                                  (silent ? "; the outcome is unknown" : "")};
+      std::min({grant_.expires_at + Duration(1),
+                approved_ ? approved_->expires_at : Instant::max(),
+                payment_ ? payment_->send_by() : Instant::max()});
+  call.valid_for = end - latest_;
+  UpstreamAnswer result = co_await tool_->upstream.CallTool(std::move(call));
+  if (!result) co_return Broken(result.error());
+  if (IsHandleOrUnknown(*result)) {
+    co_return Broken({.message = "the upstream answered with a task or another "
+                                 "handle, which the gateway does not follow"});
+  }
+  if (AsksForInput(*result) && !MayContinue()) {
+    co_return Broken(
+        {.message = "the upstream asked for more input, which this call may "
+                    "not give; nothing more was sent"});
   }
   session_.NoteServedFacts((*result)["_meta"][mcp::kFactsKey]);
   co_return Execution::Answered(*std::move(result));
+}
+
+Execution CallPipeline::Broken(const UpstreamError& error) {
+  // Only if it is the agent that lacks the capability, not the gateway that
+  // kept it back.
+  if (error.rpc_error["code"].safe_integer() ==
+          std::to_underlying(mcp::RpcError::kMissingCapability) &&
+      !call_.capabilities.is_null() &&
+      (MayContinue() || InputCapabilities(call_.capabilities).empty())) {
+    answer_.protocol_error = {.code = mcp::RpcError::kMissingCapability,
+                              .data = error.rpc_error["data"]};
+  }
+  return {.status = ExecutionStatus::kError,
+          .reason = error.message + (error.delivery == Delivery::kUnknown
+                                         ? "; the outcome is unknown"
+                                         : "")};
 }
 
 Instant CallPipeline::Now() {
@@ -306,7 +482,7 @@ OfferedApproval CallPipeline::Offer() const {
                    .agent = grant_.agent,
                    .tool = decision_.tool,
                    .args = decision_.args},
-          .envelope = offered_envelope_};
+          .envelope = call_.approval};
 }
 
 json::Object CallPipeline::UpstreamMeta() const {

@@ -11,6 +11,7 @@
 #include "services/gateway/call.h"
 #include "services/gateway/evidence/recorder.h"
 #include "services/gateway/parts.h"
+#include "services/gateway/payments/payment.h"
 #include "services/gateway/session.h"
 
 namespace custody {
@@ -18,9 +19,7 @@ namespace custody {
 // Takes one call from its arrival to its receipt.
 class CallPipeline {
  public:
-  // `spent_store_id` names the only store that may spend its approval.
-  CallPipeline(GatewayParts& parts, Recorder& recorder,
-               const std::string& spent_store_id, Session& session,
+  CallPipeline(GatewayParts& parts, Recorder& recorder, Session& session,
                ToolCall call);
 
   // Fails only if there is no receipt to show: either nothing was done, or the
@@ -34,20 +33,33 @@ class CallPipeline {
 
   Task<Step<Execution>> RunSteps();
 
+  Task<> FindTool();
   Task<Status> CheckApproval();
+  Task<Step<>> AnswerRetry();
   Task<Step<>> Decide(Status approval);
   Status Admit(const Status& approval);
   Status RefuseAmbiguity() const;
+  Status ReadContinuation();
   Task<Status> LookUpFacts();
-  Step<Upstream*> Route() const;
+  Task<Step<>> Route();
+  Step<> RefuseReplay();
+  Task<Step<>> ReservePayment();
   void FixDecision();
   Task<Step<>> RecordIntent();
-  Step<> CheckGrantAgain();
+  Task<Step<>> StoreAuthorization();
+  Step<> CheckStillWanted();
   Task<Step<>> ConsumeApproval();
+  Step<> RefuseConsumption(const std::string& why);
   Step<> CheckApprovalWindow(Instant now);
   Step<> RejectApproval(const std::string& error);
   Step<> ReadClockLast();
-  Task<Execution> Forward(Upstream& upstream, json::Value params);
+  Task<Execution> Forward(UpstreamCall call);
+  Execution Broken(const UpstreamError& error);
+
+  bool MayContinue() const;
+  ContinuedCall Continued() const;
+  UpstreamCall CallToSend() const;
+  UpstreamCall CallForUpstream() const;
 
   // Never earlier than the last reading for this call.
   Instant Now();
@@ -57,19 +69,21 @@ class CallPipeline {
 
   GatewayParts& parts_;
   Recorder& recorder_;
-  const std::string& spent_store_id_;
   Session& session_;
   const Grant& grant_;
   const std::shared_ptr<const Policy> policy_;
-  const json::Value offered_envelope_;
-  const std::optional<std::string> ambiguity_;
-
+  ToolCall call_;  // Less its arguments, which are in `decision_`.
   Instant latest_;
   Decision decision_;
+  std::shared_ptr<const OfferedTool> tool_;  // Null if no upstream offers it.
   std::optional<ApprovalStatement> approved_;
+  bool approval_is_spent_ = false;
+  json::Value upstream_state_;
+  std::optional<Payment> payment_;
   Intent intent_;
   std::optional<Concealment> concealment_;
   Conclusion conclusion_;
+  CallAnswer answer_;
 };
 
 }  // namespace custody

@@ -139,7 +139,7 @@ TEST_F(PipelineTest, TheSpentLeafStandsDirectlyBeforeTheReceiptOfTheOneUse) {
   Must(Call(call));
   Must(Call(call));
   const std::vector<std::string> leaves = Leaves();
-  ASSERT_THAT(leaves, SizeIs(5));
+  ASSERT_THAT(leaves, SizeIs(4));
   EXPECT_EQ(leaves[1],
             SpentLeaf(PeekStatement(call.approval)["approvalId"].text()));
   EXPECT_EQ(

@@ -49,6 +49,14 @@ Status Revocations::CheckList(const VerifiedGrant& grant) {
   return {};
 }
 
+bool Revocations::ListsAny() {
+  const std::scoped_lock lock(mutex_);
+  if (const auto content = file_ ? file_->PollForChange() : std::nullopt) {
+    readable_ = Load(*content);
+  }
+  return !revoked_.empty();
+}
+
 Status Revocations::CheckGrant(const VerifiedGrant& grant, Instant now) {
   RETURN_IF_ERROR(CheckList(grant));
   if (now < grant.grant().issued_at) return Fail("is not yet valid");

@@ -26,6 +26,8 @@ class Revocations {
   // grant", as in "has expired".
   Status CheckGrant(const VerifiedGrant& grant, Instant now);
 
+  bool ListsAny();
+
  private:
   Status CheckList(const VerifiedGrant& grant);
   Status Load(const Result<std::string>& content);

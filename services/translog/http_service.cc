@@ -71,10 +71,7 @@ class Routes {
     }
     const auto token =
         BearerToken(request.headers.Find("authorization").value_or(""));
-    // Digests, so that the time of the comparison says nothing about the token.
-    if (token && Sha256({*token}) == Sha256({*options_.token})) {
-      return std::nullopt;
-    }
+    if (token && SameSecret(*token, *options_.token)) return std::nullopt;
     return Refusal(401, "unauthorized");
   }
 

@@ -103,8 +103,8 @@ class TranslogService final : public v1::TranslogService::CallbackService {
 
 Status ServeTranslog(RpcServer& server, const ListenFlags& flags,
                      LocalLog& log) {
-  return server.Start("custody-translog", flags,
-                      std::make_unique<TranslogService>(server, log));
+  server.Add(std::make_unique<TranslogService>(server, log));
+  return server.Start("custody-translog", flags);
 }
 
 }  // namespace custody

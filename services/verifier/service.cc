@@ -83,9 +83,8 @@ class VerifierService final : public v1::VerifierService::CallbackService {
 
 Status ServeVerifier(RpcServer& server, const ListenFlags& flags,
                      const Verifier& verifier) {
-  return server.Start("custody-verifier", flags,
-                      std::make_unique<VerifierService>(server, verifier),
-                      kMaxBundleBytes);
+  server.Add(std::make_unique<VerifierService>(server, verifier));
+  return server.Start("custody-verifier", flags, kMaxBundleBytes);
 }
 
 }  // namespace custody

@@ -82,11 +82,11 @@ for (const [name, startLog] of Object.entries(LOGS)) {
     assertAnswer(observed, "executed");
     assert.ok(readReceipt(site, observed.receiptId).authorization);
     down = true;
-    await assert.rejects(agent.call("echo", {}), /JSON-RPC error -32603/);
+    assertAnswer(await agent.call("echo", {}), "withheld");
     assert.equal(site.forwarded().length, 1);
   });
 
-  test(`${name}: a strict gateway gives no result whose receipt is not logged`, async (t) => {
+  test(`${name}: a log that fails after the forward does not hide the result`, async (t) => {
     const site = new TestSite(t);
     const agent = await site.serveStdio(
       strict(await startLog(site, () => site.has("go"))),
@@ -95,7 +95,8 @@ for (const [name, startLog] of Object.entries(LOGS)) {
     const answer = agent.call("echo", { waitFor: "go" });
     await site.untilForwarded(1);
     site.write("go", "");
-    await assert.rejects(answer, /JSON-RPC error -32603/);
+    assertAnswer(await answer, "executed");
+    assert.equal((await answer).logPending, true);
   });
 }
 

@@ -33,9 +33,9 @@ class ReceiptFiles {
   // Makes every bundle that has been written durable.
   Status SyncAll() const { return files_.SyncVolume(directory_); }
 
- private:
   std::string PathOf(std::string_view id, BundleKind kind) const;
 
+ private:
   FileSystem& files_;
   const std::string directory_;
 };

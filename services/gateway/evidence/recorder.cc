@@ -130,6 +130,14 @@ Task<Result<Filing>> Recorder::Conclude(OpenCall call, Intent intent,
   co_return Filing::kLogPending;
 }
 
+Task<Status> Recorder::File(SignedReceipt receipt) {
+  const Journal::Hold hold = journal_->TakeHold();
+  bytes_since_checkpoint_ += SizeOf(receipt);
+  recorded_any_ = true;
+  CO_RETURN_IF_ERROR(co_await Journalize(receipt));
+  co_return co_await Publish(receipt);
+}
+
 Task<Status> Recorder::Publish(const SignedReceipt& receipt) {
   CO_RETURN_IF_ERROR(WriteSalts(receipt.id, receipt.salts));
   std::vector<Leaf> leaves;

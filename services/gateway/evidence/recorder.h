@@ -57,6 +57,7 @@ class Recorder {
   ~Recorder() { drafts_->Close(); }
 
   Journal& journal() { return *journal_; }
+  const EvidenceStores& stores() const { return stores_; }
   size_t outbox_size() const;
 
   // Fails while the outbox is full.
@@ -74,6 +75,11 @@ class Recorder {
   Task<Result<Filing>> Conclude(OpenCall call, Intent intent,
                                 const Conclusion& conclusion,
                                 Concealment* concealment);
+
+  // Stores and logs a receipt that was signed elsewhere. Its keeper retries
+  // after
+  // an error.
+  Task<Status> File(SignedReceipt receipt);
 
   // Appends a signed receipt, unless the log has it, and writes its file.
   Task<Status> Publish(const SignedReceipt& receipt);

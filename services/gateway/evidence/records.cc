@@ -22,6 +22,7 @@ std::optional<Intent> Intent::FromRecord(json::Value& record) {
   return Intent{.predicate = record.Take("intent"),
                 .model = IfString(record["model"]),
                 .approval_id = IfString(record["approvalId"]),
+                .operation_id = IfString(record["operationId"]),
                 .capture = ParseCaptureMode(record["capture"].text())
                                .value_or(CaptureMode::kClear),
                 .salts = record["salts"].members(),
@@ -30,9 +31,9 @@ std::optional<Intent> Intent::FromRecord(json::Value& record) {
 
 std::string Intent::ToRecord() const {
   return Format(
-      R"({{"intent":{},"model":{},"approvalId":{},"capture":"{}","salts":{},"precommit":{}}})",
+      R"({{"intent":{},"model":{},"approvalId":{},"operationId":{},"capture":"{}","salts":{},"precommit":{}}})",
       json::Compact(predicate), OrNull(model), OrNull(approval_id),
-      NameOf(capture), json::Compact(salts), precommit);
+      OrNull(operation_id), NameOf(capture), json::Compact(salts), precommit);
 }
 
 std::optional<SignedReceipt> SignedReceipt::FromRecord(json::Value& record) {

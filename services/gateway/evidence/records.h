@@ -16,6 +16,7 @@ struct Intent {
   json::Value predicate;  // The decision predicate, as it would be signed.
   std::optional<std::string> model;  // Left out under a private rule.
   std::optional<std::string> approval_id;
+  std::optional<std::string> operation_id;
   CaptureMode capture = CaptureMode::kClear;
   json::Object salts;
   // Whether its authorization goes to the log first.

@@ -60,6 +60,10 @@ void AddLeaf(const Leaf& leaf, const Journal& journal, const PublicKey& key,
   } else if (!trace.intent) {
     Intent& intent = trace.intent.emplace(
         Intent{.predicate = statement.Take("predicate"), .precommit = true});
+    if (const std::string* operation =
+            intent.predicate["operation"]["id"].string()) {
+      intent.operation_id = *operation;
+    }
     const json::Value approval =
         PeekStatement(intent.predicate["approval"]["envelope"]);
     if (!approval.is_null()) intent.approval_id = approval["approvalId"].text();
@@ -69,10 +73,10 @@ void AddLeaf(const Leaf& leaf, const Journal& journal, const PublicKey& key,
 class Recovery {
  public:
   Recovery(EvidenceStores stores, std::unique_ptr<Journal> journal,
-           SpendFinder find_spend)
+           Witnesses witnesses)
       : stores_(stores),
         recorder_(stores, std::move(journal)),
-        find_spend_(std::move(find_spend)) {}
+        witnesses_(std::move(witnesses)) {}
 
   Task<Status> Run(Traces traces) {
     Journal& journal = recorder_.journal();
@@ -151,6 +155,19 @@ class Recovery {
                           co_await ApprovalAsSpent(id, intent));
       may_have_gone_out = conclusion.approval->consumed_at.has_value();
     }
+    if (intent.operation_id) {
+      auto status = co_await witnesses_.settle_payment(*intent.operation_id,
+                                                       may_have_gone_out);
+      if (FailedWith(status, ErrorCode::kNotFound)) {
+        status = may_have_gone_out ? OperationStatus::kUnknown
+                                   : OperationStatus::kFailed;
+      }
+      CO_RETURN_IF_ERROR(status);
+      may_have_gone_out = *status != OperationStatus::kFailed;
+      conclusion.operation =
+          json::Object(intent.predicate["operation"].members())
+              .Set("status", NameOf(*status));
+    }
     conclusion.execution.status = may_have_gone_out
                                       ? ExecutionStatus::kError
                                       : ExecutionStatus::kWithheld;
@@ -196,7 +213,7 @@ class Recovery {
     }
     if (!intent.approval_id) co_return Fail("an intent names no approval");
     CO_ASSIGN_OR_RETURN(const auto spend,
-                        co_await find_spend_(*intent.approval_id));
+                        co_await witnesses_.find_spend(*intent.approval_id));
     if (spend && spend->receipt_id == id) {
       // The store's clock may be behind the one that timed the first check.
       record.checked_at = std::max(record.checked_at, spend->consumed_at);
@@ -207,13 +224,13 @@ class Recovery {
 
   const EvidenceStores stores_;
   Recorder recorder_;
-  const SpendFinder find_spend_;
+  const Witnesses witnesses_;
 };
 
 }  // namespace
 
 Task<Status> RecoverJournal(EvidenceStores stores, std::string directory,
-                            SpendFinder find_spend) {
+                            Witnesses witnesses) {
   Traces traces;
   const auto add = [&](json::Value record) {
     return AddRecord(std::move(record), traces);
@@ -221,7 +238,7 @@ Task<Status> RecoverJournal(EvidenceStores stores, std::string directory,
   CO_ASSIGN_OR_RETURN(auto journal, Journal::Adopt(stores.runtime, directory,
                                                    stores.key.keyid(), add));
   if (journal == nullptr) co_return Status();
-  Recovery recovery(stores, std::move(journal), std::move(find_spend));
+  Recovery recovery(stores, std::move(journal), std::move(witnesses));
   co_return co_await recovery.Run(std::move(traces));
 }
 

@@ -8,20 +8,27 @@
 #include "core/base/result.h"
 #include "platform/async/task.h"
 #include "services/approvals/approvals.h"
+#include "services/approvals/operations/operations.h"
 #include "services/gateway/evidence/recorder.h"
 
 namespace custody {
 
-// Asks the store of spent approvals about one id.
-using SpendFinder =
-    std::function<Task<Result<std::optional<Spend>>>(std::string approval_id)>;
+// The stores that know how far a call got.
+struct Witnesses {
+  std::function<Task<Result<std::optional<Spend>>>(std::string approval_id)>
+      find_spend;
+  // Moves the operation on, and returns kFailed exactly if its call stayed in.
+  std::function<Task<Result<OperationStatus>>(std::string id,
+                                              bool may_have_gone_out)>
+      settle_payment;
+};
 
 // If the process that owned this journal has ended and had our key, gives each
 // of its calls exactly one receipt and deletes the journal. No call is sent
 // again. It can be interrupted and repeated at any point; after an error the
 // journal stays.
 Task<Status> RecoverJournal(EvidenceStores stores, std::string directory,
-                            SpendFinder find_spend);
+                            Witnesses witnesses);
 
 }  // namespace custody
 

@@ -24,6 +24,9 @@ namespace custody {
 struct StoreNames {
   std::string log;
   std::string spent_store;
+  // Not in the header: an operation that a store lacks is never taken for
+  // unsent.
+  std::string operations;
 };
 
 struct SegmentHeader {

@@ -13,12 +13,47 @@ std::string Note(json::Object members) {
 
 }  // namespace
 
-Status StoreMemory::CheckSpentStore(const std::string& id) {
-  const std::string path = JoinPath(directory_, "spent-store");
+Result<bool> StoreMemory::IsFirstSeen(const std::string& path,
+                                      const std::string& id) {
   RETURN_IF_ERROR(CreateFileIfMissing(
       files_, path, Note(json::Object().Set("id", id)), Access::kOwnerOnly));
   ASSIGN_OR_RETURN(const json::Value known, ReadJsonFile(files_, path));
-  if (known["id"].text() == id) return {};
+  return known["id"].text() == id;
+}
+
+Status StoreMemory::CheckOperationStore(const std::string& id) {
+  const std::string path = JoinPath(directory_, "operation-store");
+  ASSIGN_OR_RETURN(const bool same, IsFirstSeen(path, id));
+  if (same) return {};
+  return Fail(
+      "the operations database is not the one that this gateway used before, "
+      "so a retried payment would be sent again and today's budgets would "
+      "start afresh. Restore it. If it is lost, delete {} once no agent can "
+      "retry an earlier payment",
+      path);
+}
+
+Status StoreMemory::CheckRevocationFile(const std::string& path,
+                                        bool lists_any) {
+  const std::string note =
+      JoinPath(directory_,
+               Format("revocations-{}", ShortId(Sha256({NameOf(path)}).Hex())));
+  if (FailedWith(files_.Stamp(path), ErrorCode::kNotFound) &&
+      files_.Stamp(note)) {
+    return Fail(
+        "{} has revoked grants before and is now missing, so they would work "
+        "again. Restore it, or write [] there to revoke none",
+        path);
+  }
+  return lists_any
+             ? CreateFileIfMissing(files_, note, Note({}), Access::kOwnerOnly)
+             : Status();
+}
+
+Status StoreMemory::CheckSpentStore(const std::string& id) {
+  const std::string path = JoinPath(directory_, "spent-store");
+  ASSIGN_OR_RETURN(const bool same, IsFirstSeen(path, id));
+  if (same) return {};
   return Fail(
       "usedDir is not the store of spent approvals that this gateway used "
       "before, so a spent approval could run again. Restore it. If it is lost, "

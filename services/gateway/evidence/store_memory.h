@@ -24,12 +24,18 @@ class StoreMemory {
 
   // Notes the id on first sight, and from then on refuses any other.
   Status CheckSpentStore(const std::string& id);
+  Status CheckOperationStore(const std::string& id);
+
+  // Notes that the file has revoked a grant, and from then on refuses its
+  // absence.
+  Status CheckRevocationFile(const std::string& path, bool lists_any);
 
   // Fails unless the log extends the state that was last noted.
   Task<Status> CheckLog(LeafArchive& log);
   Task<Status> NoteLog(LeafArchive& log);
 
  private:
+  Result<bool> IsFirstSeen(const std::string& path, const std::string& id);
   std::string LogNotePath() const;
 
   FileSystem& files_;

@@ -25,23 +25,30 @@ json::Value Implementation() {
       .Set("version", kVersion);
 }
 
-json::Value CallParams(std::string_view tool, json::Value args,
-                       json::Object meta) {
-  return json::Object()
-      .Set("name", tool)
-      .Set("arguments", std::move(args))
-      .Set("_meta", std::move(meta));
+json::Object TextResult(std::string text) {
+  json::Array content;
+  content.emplace_back(
+      json::Object().Set("type", "text").Set("text", std::move(text)));
+  return json::Object().Set("content", std::move(content));
 }
 
 std::string ResultMessage(json::Value id, json::Value result) {
   return Response(std::move(id), "result", std::move(result));
 }
 
-std::string ErrorMessage(json::Value id, RpcError code, std::string_view text) {
-  return Response(std::move(id), "error",
-                  json::Object()
-                      .Set("code", std::to_underlying(code))
-                      .Set("message", text));
+std::string ErrorMessage(json::Value id, RpcError code, std::string_view text,
+                         json::Value data) {
+  json::Object error =
+      json::Object().Set("code", std::to_underlying(code)).Set("message", text);
+  if (!data.is_null()) error.Set("data", std::move(data));
+  return Response(std::move(id), "error", std::move(error));
+}
+
+std::string NotificationMessage(std::string_view method, json::Object params) {
+  json::Object message =
+      json::Object().Set("jsonrpc", "2.0").Set("method", method);
+  if (!params.empty()) message.Set("params", std::move(params));
+  return json::Compact(std::move(message));
 }
 
 void IdScanner::Feed(std::string_view piece) {
@@ -61,7 +68,7 @@ void IdScanner::Feed(std::string_view piece) {
         EndMember();
         continue;
       }
-    } else if (c == ' ' || c == '\t') {
+    } else if (c == ' ' || c == '\t' || c == '\r' || c == '\n') {
       continue;
     }
     if (member_.size() < kLongestIdMember) member_ += c;

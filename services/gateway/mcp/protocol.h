@@ -12,16 +12,40 @@
 
 namespace custody::mcp {
 
-// The longest message from an agent or an upstream.
-inline constexpr size_t kMaxMessageBytes = size_t{16} << 20;
+// The limit on a message from an agent or an upstream, and the most that a
+// config may raise it to.
+inline constexpr size_t kDefaultMessageBytes = size_t{16} << 20;
+inline constexpr size_t kMaxMessageBytes = size_t{32} << 20;
 
-// Newest first.
-inline constexpr std::string_view kProtocolVersions[] = {
+// The revisions that begin with a handshake, newest first, and the one in which
+// each request stands alone.
+inline constexpr std::string_view kSessionVersions[] = {
     "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"};
+inline constexpr std::string_view kStatelessVersion = "2026-07-28";
+
+inline constexpr std::string_view kCancelledMethod = "notifications/cancelled";
+inline constexpr std::string_view kProgressMethod = "notifications/progress";
+inline constexpr std::string_view kToolsChangedMethod =
+    "notifications/tools/list_changed";
+inline constexpr std::string_view kListenMethod = "subscriptions/listen";
+
+// The stateless revision's keys in `_meta`.
+inline constexpr std::string_view kVersionKey =
+    "io.modelcontextprotocol/protocolVersion";
+inline constexpr std::string_view kCapabilitiesKey =
+    "io.modelcontextprotocol/clientCapabilities";
+inline constexpr std::string_view kClientInfoKey =
+    "io.modelcontextprotocol/clientInfo";
+inline constexpr std::string_view kServerInfoKey =
+    "io.modelcontextprotocol/serverInfo";
+inline constexpr std::string_view kSubscriptionKey =
+    "io.modelcontextprotocol/subscriptionId";
 
 // Our keys in `_meta`. From the agent:
 inline constexpr std::string_view kApprovalKey = "agent-custody/approval";
 inline constexpr std::string_view kModelKey = "agent-custody/model";
+// Also to the upstream and back to the agent:
+inline constexpr std::string_view kOperationKey = "agent-custody/operation";
 // To the upstream, the first of them also to the agent:
 inline constexpr std::string_view kReceiptKey = "agent-custody/receipt";
 inline constexpr std::string_view kAgentKey = "agent-custody/agent";
@@ -29,8 +53,14 @@ inline constexpr std::string_view kPrincipalKey = "agent-custody/principal";
 inline constexpr std::string_view kObservedKey = "agent-custody/observed";
 // From the upstream:
 inline constexpr std::string_view kFactsKey = "agent-custody/facts";
+inline constexpr std::string_view kUpstreamSignatureKey =
+    "agent-custody/upstream-signature";
 // To the agent:
 inline constexpr std::string_view kLogPendingKey = "agent-custody/log-pending";
+inline constexpr std::string_view kRetryReceiptKey =
+    "agent-custody/retry-receipt";
+inline constexpr std::string_view kAuthorizationKey =
+    "agent-custody/authorization";
 
 enum class RpcError : int16_t {
   kParse = -32700,
@@ -38,17 +68,22 @@ enum class RpcError : int16_t {
   kMethodNotFound = -32601,
   kInvalidParams = -32602,
   kInternal = -32603,
+  kRefused = -32000,  // By the HTTP transport.
+  kHeaderMismatch = -32020,
+  kMissingCapability = -32021,
+  kUnsupportedVersion = -32022,
 };
 
 // The gateway's `serverInfo` and `clientInfo`.
 json::Value Implementation();
 
-// The `params` of a `tools/call`.
-json::Value CallParams(std::string_view tool, json::Value args,
-                       json::Object meta);
+// A tool result of one text item.
+json::Object TextResult(std::string text);
 
 std::string ResultMessage(json::Value id, json::Value result);
-std::string ErrorMessage(json::Value id, RpcError code, std::string_view text);
+std::string ErrorMessage(json::Value id, RpcError code, std::string_view text,
+                         json::Value data = {});
+std::string NotificationMessage(std::string_view method, json::Object params);
 
 // Finds the `id` of a message that is too long or too deep to parse, so that
 // its failure can be reported at once and to the right caller.

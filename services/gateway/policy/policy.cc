@@ -49,11 +49,13 @@ bool InFileOrder(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-Result<std::shared_ptr<const Policy>> Policy::Parse(std::string_view content) {
+Result<std::shared_ptr<const Policy>> Policy::Parse(std::string_view content,
+                                                    std::string_view schema) {
   ASSIGN_OR_RETURN(const std::string_view text, AsUtf8Text(content));
   RETURN_IF_ERROR(CheckComplexity(text));
   Notes notes;
-  Parsed parsed(CedarParse(ToCedar(text), notes.sink()), CedarFree);
+  Parsed parsed(CedarParse(ToCedar(text), ToCedar(schema), notes.sink()),
+                CedarFree);
   if (parsed == nullptr) return Fail("{}", Join(notes.errors, "; "));
   // Each operator in a chain such as `a || b || c` adds two levels.
   constexpr int kMaxExpressionDepth = 4096;
@@ -77,15 +79,18 @@ Policy::Policy(Parsed parsed, std::span<const json::Value> policies,
       })) {}
 
 Status Policy::RefuseCaseVariants(std::string_view tool,
-                                  const json::Value& args) const {
-  const auto& context = reads_.For(tool).members;
-  const auto read = context.find("args");
-  return read == context.end() ? Status() : RefuseVariants(args, read->second);
+                                  const json::Value& args,
+                                  const json::Value& input) const {
+  for (const auto& [part, reads] : reads_.For(tool).members) {
+    if (part == "args") RETURN_IF_ERROR(RefuseVariants(args, reads));
+    if (part == "input") RETURN_IF_ERROR(RefuseVariants(input, reads));
+  }
+  return {};
 }
 
 PolicyDecision Policy::Decide(const Grant& grant, std::string_view tool,
-                              const json::Value& args,
-                              const json::Value& facts) const {
+                              const json::Value& args, const json::Value& facts,
+                              const json::Value& input) const {
   const ReadPlace& reads = reads_.For(tool);
   json::Value grant_part;
   if (reads.whole || reads.members.contains("grant")) {
@@ -96,6 +101,7 @@ PolicyDecision Policy::Decide(const Grant& grant, std::string_view tool,
   CedarContext context(reads);
   context.Add("args", args);
   context.Add("facts", facts);
+  context.Add("input", input);
   context.Add("grant", grant_part);
 
   Notes notes;

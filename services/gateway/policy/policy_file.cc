@@ -18,18 +18,21 @@ constexpr std::string_view kNoPermit =
 }  // namespace
 
 PolicyFile::PolicyFile(FileSystem& files, const Clock& clock,
-                       const std::string& path, std::string history_path)
+                       const std::string& path, std::string history_path,
+                       std::string schema)
     : files_(files),
       clock_(clock),
       history_path_(std::move(history_path)),
+      schema_(std::move(schema)),
       file_(files, clock, path) {}
 
 Result<std::unique_ptr<PolicyFile>> PolicyFile::Open(FileSystem& files,
                                                      const Clock& clock,
                                                      const std::string& path,
-                                                     std::string history_path) {
-  std::unique_ptr<PolicyFile> opened(
-      new PolicyFile(files, clock, path, std::move(history_path)));
+                                                     std::string history_path,
+                                                     std::string schema) {
+  std::unique_ptr<PolicyFile> opened(new PolicyFile(
+      files, clock, path, std::move(history_path), std::move(schema)));
   ASSIGN_OR_RETURN(opened->policy_,
                    opened->Parse(opened->file_.PollForChange().value()));
   LOG_IF(WARNING, !opened->policy_->has_permit()) << path << ": " << kNoPermit;
@@ -45,7 +48,7 @@ std::shared_ptr<const Policy> PolicyFile::Current() {
 Result<std::shared_ptr<const Policy>> PolicyFile::Parse(
     const Result<std::string>& content) const {
   RETURN_IF_ERROR(content);
-  auto policy = Policy::Parse(*content);
+  auto policy = Policy::Parse(*content, schema_);
   if (policy) return policy;
   const std::string& cause = policy.error().message;
   return Fail("{}:{}{}", file_.path(),

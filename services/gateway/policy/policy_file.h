@@ -17,17 +17,18 @@ namespace custody {
 // once, in diagnostics and as a line of `history_path`. Thread-safe.
 class PolicyFile {
  public:
-  // The first version must parse.
+  // The first version must parse. `schema` is Cedar's text form, or empty.
   static Result<std::unique_ptr<PolicyFile>> Open(FileSystem& files,
                                                   const Clock& clock,
                                                   const std::string& path,
-                                                  std::string history_path);
+                                                  std::string history_path,
+                                                  std::string schema);
 
   std::shared_ptr<const Policy> Current();
 
  private:
   PolicyFile(FileSystem& files, const Clock& clock, const std::string& path,
-             std::string history_path);
+             std::string history_path, std::string schema);
 
   Result<std::shared_ptr<const Policy>> Parse(
       const Result<std::string>& content) const;
@@ -36,6 +37,7 @@ class PolicyFile {
   FileSystem& files_;
   const Clock& clock_;
   const std::string history_path_;
+  const std::string schema_;
   std::mutex mutex_;
   WatchedFile file_;
   std::shared_ptr<const Policy> policy_;

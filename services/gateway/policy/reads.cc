@@ -1,5 +1,6 @@
 #include "services/gateway/policy/reads.h"
 
+#include <ranges>
 #include <vector>
 
 namespace custody {
@@ -124,6 +125,10 @@ PolicyReads::PolicyReads(std::span<const json::Value> policies) {
 const ReadPlace& PolicyReads::For(std::string_view tool) const {
   const auto found = by_tool_.find(tool);
   return found == by_tool_.end() ? every_tool_ : found->second;
+}
+
+std::vector<std::string> PolicyReads::NamedTools() const {
+  return std::ranges::to<std::vector>(by_tool_ | std::views::keys);
 }
 
 }  // namespace custody

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/json/value.h"
 
@@ -28,6 +29,9 @@ class PolicyReads {
 
   // The context, as the policies that can apply to `tool` read it.
   const ReadPlace& For(std::string_view tool) const;
+
+  // Those that some policy's scope names.
+  std::vector<std::string> NamedTools() const;
 
  private:
   ReadPlace every_tool_;

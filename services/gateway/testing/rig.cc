@@ -16,23 +16,32 @@ class CountingUpstream final : public Upstream {
  public:
   explicit CountingUpstream(Rig& rig) : rig_(rig) {}
 
-  Task<Result<std::vector<json::Value>>> ListTools() override {
-    co_return Json(
-        R"([{"name":"get"},{"name":"pay"},{"name":"refund"},{"name":"ship"},{"name":"lookup"},{"name":"secret"}])")
-        .items();
+  Status Start(ToolSink sink) override {
+    std::vector<json::Value> tools;
+    for (const char* name :
+         {"get", "pay", "refund", "ship", "lookup", "secret", "wire", "find"}) {
+      tools.emplace_back(json::Object().Set("name", name));
+    }
+    return sink(std::move(tools));
   }
 
-  Status CheckAlive() const override { return {}; }
-
-  Task<Result<json::Value>> CallTool(json::Value params,
-                                     Duration /*valid_for*/) override {
-    const std::string_view tool = params["name"].text();
+  Task<UpstreamAnswer> CallTool(UpstreamCall call) override {
+    const std::string_view tool = call.definition["name"].text();
+    if (tool == "find") {
+      const bool paid =
+          std::ranges::contains(rig_.paid_keys, call.args["key"].text());
+      co_return mcp::TextResult(
+          json::Compact(paid ? json::Object()
+                                   .Set("idempotencyKey", call.args["key"])
+                                   .Set("state", "paid")
+                             : json::Object()));
+    }
+    if (call.idempotency) rig_.paid_keys.push_back(call.idempotency->key);
     if (tool != "lookup") {
-      rig_.forwarded.emplace_back(
-          params["_meta"]["agent-custody/receipt"].text());
+      rig_.forwarded.emplace_back(call.meta.Find(mcp::kReceiptKey)->text());
     }
     if (rig_.during_upstream_call) rig_.during_upstream_call(tool);
-    co_return Json(R"({"content":[{"type":"text","text":"{}"}]})");
+    co_return mcp::TextResult("{}");
   }
 
  private:
@@ -97,9 +106,9 @@ Rig::Rig(bool remote_log)
                       "tools": [{"tool": "pay", "minApprovers": 2}, {"tool": "refund", "minApprovers": 2}, {"tool": "secret"}]},
         "receiptsDir": "receipts", "logFile": "log.jsonl"})")
                  .members()),
-      grant(
-          Must(Cast::GrantOf({"get", "pay", "refund", "ship", "gone", "secret"})
-                   .SignWith(cast.principal))) {
+      grant(Must(Cast::GrantOf(
+                     {"get", "pay", "refund", "ship", "gone", "secret", "wire"})
+                     .SignWith(cast.principal))) {
   test.files.Put("/gateway.key", cast.gateway.ToPem());
   test.files.Put("/principal.pub", cast.principal.public_key().ToPem());
   test.files.Put("/first.pub", cast.first.public_key().ToPem());
@@ -112,22 +121,40 @@ Rig::Rig(bool remote_log)
   }
 }
 
+void Rig::AddPayments() {
+  json::Value operations =
+      Json(R"({"budgets": [{"id": "day", "currency": "GBP", "limit": 2500}],
+    "tools": [{"tool": "wire", "budget": "day", "reconcile": {"tool": "find",
+      "args": {"key": "$operation.idempotencyKey"}, "statusPath": "state",
+      "confirmed": ["paid"], "failed": ["refused"]}}]})");
+  operations.object()->Set(
+      "database", testing::TempDir() + RandomUuid() + "/operations.db");
+  config.Set("operations", std::move(operations));
+}
+
+ToolCall Rig::Payment() {
+  return {.tool = "wire",
+          .args = Json(R"({"amount":2500,"currency":"GBP"})"),
+          .operation_id = RandomUuid()};
+}
+
 Status Rig::Start() {
   test.files.Put("/gateway.json", json::Compact(config));
   ASSIGN_OR_RETURN(GatewayConfig loaded,
                    GatewayConfig::Load(test.files, "/gateway.json"));
   ASSIGN_OR_RETURN(GatewayParts parts,
                    LoadParts(test.get(), std::move(loaded)));
+  RETURN_IF_ERROR(OpenStores(parts));
   if (remote_log_ != nullptr) {
     parts.log = std::make_unique<DistantLog>(*remote_log_, remote_log_down);
   }
   parts.approvals =
       std::make_unique<WatchedApprovals>(std::move(parts.approvals), *this);
-  Must(test.loop.Run(parts.catalog.Add(
-      "upstream", std::make_unique<CountingUpstream>(*this))));
+  Must(parts.catalog->Add(parts.config.upstreams.front(),
+                          std::make_unique<CountingUpstream>(*this)));
   ASSIGN_OR_RETURN(gateway, Gateway::Open(std::move(parts)));
-  session_ =
-      std::make_unique<Session>(Must(gateway->VerifyGrant(grant.ToJson())));
+  session_ = std::make_unique<Session>(
+      Must(gateway->parts().VerifyGrant(grant.ToJson())));
   return {};
 }
 

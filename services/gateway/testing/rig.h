@@ -26,6 +26,12 @@ class Rig {
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
 
+  // Makes "wire" a payment, which "find" reconciles. Their store is on a disk
+  // that does not fail.
+  void AddPayments();
+  // One that takes the whole budget.
+  static ToolCall Payment();
+
   Status Start();
   // Ends the gateway without letting it close.
   void Kill() { gateway.reset(); }
@@ -45,6 +51,7 @@ class Rig {
   Envelope grant;
   // Receipt ids of the calls that reached the upstream, lookups aside.
   std::vector<std::string> forwarded;
+  std::vector<std::string> paid_keys;
   std::function<void(std::string_view tool)> during_upstream_call;
   std::function<void()> after_consume;
   std::atomic<bool> remote_log_down = false;

@@ -1,0 +1,84 @@
+#include "services/approvals/operations/service.h"
+
+#include <memory>
+#include <utility>
+
+#include "services/approvals/operations/wire.h"
+
+namespace custody {
+namespace {
+
+namespace v1 = agent_custody::v1;
+
+Task<Status> Handle(Operations& store, const v1::GetBudgetsRequest& /*request*/,
+                    v1::GetBudgetsResponse& response) {
+  CO_ASSIGN_OR_RETURN(const BudgetSettings settings,
+                      co_await store.GetSettings());
+  response.set_store_id(settings.store_id);
+  for (const Budget& budget : settings.budgets) {
+    v1::Budget& out = *response.add_budgets();
+    out.set_id(budget.id);
+    out.set_currency(budget.currency);
+    out.set_limit(budget.limit);
+  }
+  co_return Status();
+}
+
+Task<Status> Handle(Operations& store,
+                    const v1::ReserveOperationRequest& request,
+                    v1::ReserveOperationResponse& response) {
+  CO_ASSIGN_OR_RETURN(Operation operation, ReadOperation(request.operation()));
+  CO_ASSIGN_OR_RETURN(operation, co_await store.Reserve(std::move(operation),
+                                                        request.store_id()));
+  WriteOperation(operation, *response.mutable_operation());
+  co_return Status();
+}
+
+Task<Status> Handle(Operations& store,
+                    const v1::UpdateOperationRequest& request,
+                    v1::UpdateOperationResponse& /*response*/) {
+  CO_ASSIGN_OR_RETURN(Operation operation, ReadOperation(request.operation()));
+  co_return co_await store.Update(std::move(operation));
+}
+
+Task<Status> Handle(Operations& store, const v1::GetOperationRequest& request,
+                    v1::GetOperationResponse& response) {
+  CO_ASSIGN_OR_RETURN(const Operation operation,
+                      co_await store.Get(request.id()));
+  WriteOperation(operation, *response.mutable_operation());
+  co_return Status();
+}
+
+Task<Status> Handle(Operations& store, const v1::ListOperationsRequest& request,
+                    v1::ListOperationsResponse& response) {
+  CO_ASSIGN_OR_RETURN(const auto page, co_await store.List(request.open_only(),
+                                                           request.after_id()));
+  for (const Operation& operation : page) {
+    WriteOperation(operation, *response.add_operations());
+  }
+  co_return Status();
+}
+
+class OperationsService final : public v1::OperationsService::CallbackService {
+ public:
+  OperationsService(RpcServer& server, Operations& store)
+      : server_(server), store_(store) {}
+
+  CUSTODY_RPC(GetBudgets, server_, Handle(store_, request, response))
+  CUSTODY_RPC(ReserveOperation, server_, Handle(store_, request, response))
+  CUSTODY_RPC(UpdateOperation, server_, Handle(store_, request, response))
+  CUSTODY_RPC(GetOperation, server_, Handle(store_, request, response))
+  CUSTODY_RPC(ListOperations, server_, Handle(store_, request, response))
+
+ private:
+  RpcServer& server_;
+  Operations& store_;
+};
+
+}  // namespace
+
+void AddOperationsService(RpcServer& server, Operations& operations) {
+  server.Add(std::make_unique<OperationsService>(server, operations));
+}
+
+}  // namespace custody

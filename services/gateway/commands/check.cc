@@ -1,0 +1,220 @@
+#include <algorithm>
+#include <memory>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "core/json/write.h"
+#include "core/text/suggest.h"
+#include "core/text/unicode.h"
+#include "core/verify/text_report.h"
+#include "platform/files/evidence_files.h"
+#include "services/approvals/local_approvals.h"
+#include "services/gateway/agreement.h"
+#include "services/gateway/commands/commands.h"
+#include "services/gateway/serving/callers.h"
+
+namespace custody {
+namespace {
+
+struct Options {
+  std::string config_file;
+  bool json = false;
+};
+
+// Does what start-up does, but for anything that would create or change a file.
+// The report's notes are the warnings.
+class Checker {
+ public:
+  Checker(GatewayParts parts, Report& report)
+      : parts_(std::move(parts)), report_(report) {}
+
+  void Run() {
+    CheckGrants();
+    if (CheckUpstreams()) {
+      report_.Add("rules name tools that exist",
+                  parts_.config.CheckToolNames(parts_.catalog->names()));
+      WarnOfUnknownNames();
+    }
+    CheckApprovals();
+    CheckRemoteStores();
+  }
+
+ private:
+  void CheckGrant(const std::string& path,
+                  const std::optional<std::string>& agent) {
+    auto grant = parts_.LoadUsableGrant(path);
+    if (grant && agent && grant->grant().agent != *agent) {
+      grant = Fail("it is for agent {}, not {}",
+                   json::Quote(grant->grant().agent), json::Quote(*agent));
+    }
+    if (report_.Add(
+            "grant " + path, grant,
+            grant ? "until " + FormatInstant(grant->grant().expires_at) : "")) {
+      scopes_.insert_range(grant->grant().scopes);
+    }
+  }
+
+  void CheckGrants() {
+    const GatewayConfig& config = parts_.config;
+    if (config.grant_file) CheckGrant(*config.grant_file, std::nullopt);
+    for (const AgentConfig& agent : config.agents) {
+      if (agent.grant_file) CheckGrant(*agent.grant_file, agent.agent);
+      if (agent.token_variable) {
+        report_.Add("token of " + agent.agent, TokenDigestOf(agent));
+      }
+    }
+    if (!config.grant_file && config.agents.empty()) {
+      report_.Add("some agent can call", false,
+                  "give grantFile for stdio, or agents for the network");
+    }
+  }
+
+  bool CheckUpstreams() {
+    bool all = true;
+    for (const UpstreamConfig& upstream : parts_.config.upstreams) {
+      const size_t before = parts_.catalog->names().size();
+      const Status started = parts_.catalog->Add(
+          upstream, MakeUpstream(parts_.runtime.loop, upstream));
+      all &= report_.Add(
+          "upstream " + json::Quote(upstream.name), started,
+          Format("{} tools{}", parts_.catalog->names().size() - before,
+                 std::holds_alternative<RestApi>(upstream.server)
+                     ? "; the API was not called"
+                     : ""));
+    }
+    return all;
+  }
+
+  void WarnOfUnknownNames() {
+    std::vector<std::string> offered = parts_.catalog->names();
+    offered.append_range(parts_.config.expected_tools);
+    const auto warn = [&](std::string_view who, const std::string& tool) {
+      if (std::ranges::contains(offered, tool)) return;
+      report_.notes.push_back(Format("{} names {}, which no upstream offers{}",
+                                     who, json::Quote(tool),
+                                     DidYouMean(tool, offered)));
+    };
+    for (const std::string& tool : scopes_) warn("a grant", tool);
+    for (const std::string& tool : parts_.policy->Current()->NamedTools()) {
+      warn("the policy", tool);
+    }
+    for (const FactRule& fact : parts_.config.facts) {
+      const auto tool = parts_.catalog->Find(fact.tool);
+      if (tool == nullptr) continue;
+      const RestTool* rest = tool->owner.FindRestTool(fact.tool);
+      if (rest != nullptr
+              ? rest->method != "GET"
+              : tool->definition["annotations"]["readOnlyHint"].boolean() ==
+                    false) {
+        report_.notes.push_back(
+            Format("fact {} calls {} before any decision, and that tool may do "
+                   "more than read",
+                   json::Quote(fact.name), json::Quote(fact.tool)));
+      }
+    }
+  }
+
+  Result<ApprovalSettings> ApprovalSettingsInForce() {
+    if (const auto* embedded =
+            std::get_if<ApprovalsConfig>(&parts_.config.approvals)) {
+      return LocalApprovals::SettingsOf(parts_.runtime.files, *embedded);
+    }
+    ASSIGN_OR_RETURN(const auto service, OpenApprovals(parts_));
+    return parts_.runtime.loop.Run(service->GetSettings());
+  }
+
+  void CheckApprovals() {
+    if (std::holds_alternative<std::monostate>(parts_.config.approvals)) return;
+    report_.Add("approvals", ApprovalSettingsInForce().and_then(
+                                 [&](const ApprovalSettings& settings) {
+                                   return CheckApprovalSettings(
+                                       parts_, settings, report_.notes);
+                                 }));
+  }
+
+  void CheckRemoteStores() {
+    EventLoop& loop = parts_.runtime.loop;
+    if (std::holds_alternative<Endpoint>(parts_.config.payments.store)) {
+      report_.Add("operations service",
+                  OpenOperations(parts_.runtime, parts_.config.payments)
+                      .and_then([&](const auto& store) {
+                        return loop.Run(store->GetSettings());
+                      })
+                      .and_then([&](const auto& settings) {
+                        return CheckBudgetSettings(parts_, settings);
+                      }));
+    }
+    if (!std::holds_alternative<RemoteLogConfig>(parts_.config.log)) return;
+    // Asking for a leaf that cannot be there appends nothing.
+    const auto proof = OpenLog(parts_).and_then(
+        [&](const auto& log) { return loop.Run(log->Prove(Hash())); });
+    const bool answered = FailedWith(proof, ErrorCode::kNotFound) ||
+                          FailedWith(proof, ErrorCode::kFailedPrecondition);
+    report_.Add(
+        "log answers", answered,
+        answered ? "nothing was appended" : proof.error_or(Error()).message);
+  }
+
+  GatewayParts parts_;
+  Report& report_;
+  std::set<std::string> scopes_;
+};
+
+void Check(Runtime runtime, const std::string& path, Report& report) {
+  auto config = GatewayConfig::Load(runtime.files, path);
+  if (!config) {
+    for (const auto line : std::views::split(config.error().message, '\n')) {
+      report.Add("config", false, std::ranges::to<std::string>(line));
+    }
+    return;
+  }
+  report.Add("config", true, path);
+  report.notes = config->Warnings();
+  auto parts = LoadParts(runtime, *std::move(config));
+  if (!report.Add("keys and policy", parts)) return;
+  if (!parts->policy->Current()->has_permit()) {
+    report.notes.emplace_back(
+        "the policy has no permit, so it denies every call");
+  }
+  Checker(*std::move(parts), report).Run();
+}
+
+Result<int> Run(const Options& options) {
+  Report report;
+  ProcessRuntime process;
+  Check(process.get(), options.config_file, report);
+  std::string text;
+  if (options.json) {
+    text = ShowJson(json::Object()
+                        .Set("ok", report.ok())
+                        .Set("checks", report.ToJson().Take("checks"))
+                        .Set("warnings", report.notes));
+  } else {
+    text = FormatChecks(report);
+    for (const std::string& warning : report.notes) {
+      text += Format("WARN  {}\n", Printable(warning));
+    }
+    text += report.ok() ? "\nRESULT: CONFIG OK\n"
+                        : "\nRESULT: CONFIG HAS PROBLEMS\n";
+  }
+  return Finish(text, report.ok() ? 0 : 1);
+}
+
+}  // namespace
+
+void AddCheckCommand(Command& program) {
+  const auto options = std::make_shared<Options>();
+  Command command = program.AddSubcommand(
+      "check", "Test a config, its policy and its upstreams without serving");
+  command.Add("--config", "FILE", options->config_file, "The gateway.json")
+      .Required();
+  command.AddSwitch("--json", options->json, "Print {ok, checks, warnings}");
+  command.SetFooter(
+      "It starts each MCP upstream to list its tools, calls no tool and writes "
+      "no file.\n\n"
+      "Example:\n  agent-custody check --config custody/gateway.json");
+  command.SetAction([options] { return Run(*options); });
+}
+
+}  // namespace custody

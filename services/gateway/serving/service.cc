@@ -1,0 +1,144 @@
+#include "services/gateway/serving/service.h"
+
+#include <grpcpp/security/auth_context.h>
+
+#include <memory>
+#include <utility>
+
+#include "agent_custody/v1/gateway.grpc.pb.h"
+#include "core/json/parse.h"
+#include "core/json/write.h"
+#include "core/text/utf8.h"
+#include "services/gateway/mcp/protocol.h"
+#include "services/gateway/serving/callers.h"
+
+namespace custody {
+namespace {
+
+namespace v1 = agent_custody::v1;
+using Context = grpc::CallbackServerContext;
+
+v1::ExecutionStatus ToProto(ExecutionStatus status) {
+  switch (status) {
+    case ExecutionStatus::kExecuted:
+      return v1::EXECUTION_STATUS_EXECUTED;
+    case ExecutionStatus::kFailed:
+      return v1::EXECUTION_STATUS_FAILED;
+    case ExecutionStatus::kError:
+      return v1::EXECUTION_STATUS_ERROR;
+    case ExecutionStatus::kDenied:
+      return v1::EXECUTION_STATUS_DENIED;
+    case ExecutionStatus::kWithheld:
+      return v1::EXECUTION_STATUS_WITHHELD;
+  }
+  std::unreachable();
+}
+
+Result<ToolCall> ReadCall(const v1::CallToolRequest& request) {
+  const std::string_view text = request.arguments().empty()
+                                    ? "{}"
+                                    : std::string_view(request.arguments());
+  ASSIGN_OR_RETURN(json::Reading args,
+                   InContext("arguments", json::ParseLeniently(
+                                              text, json::kMaxMessageDepth)));
+  ToolCall call{
+      .tool = request.tool(),
+      .args = std::move(args.value),
+      .approval = json::Parse(WithoutByteOrderMark(request.approval()))
+                      .value_or(nullptr),
+      .operation_id = request.operation_id(),
+      .ambiguity = std::move(args.ambiguity)};
+  if (!request.model().empty()) call.model = request.model();
+  return call;
+}
+
+class GatewayService final : public v1::GatewayService::CallbackService {
+ public:
+  GatewayService(RpcServer& server, Gateway& gateway, Callers& callers)
+      : server_(server), gateway_(gateway), callers_(callers) {}
+
+  CUSTODY_RPC(ListTools, server_, Handle(*context, request, response))
+  CUSTODY_RPC(CallTool, server_, Handle(*context, request, response))
+  CUSTODY_RPC(GetReceipt, server_, Handle(*context, request, response))
+
+ private:
+  Result<std::shared_ptr<Caller>> Identify(const Context& context) const {
+    const auto& metadata = context.client_metadata();
+    if (const auto header = metadata.find("authorization");
+        header != metadata.end()) {
+      return callers_.Identify(
+          std::string_view(header->second.data(), header->second.size()), {});
+    }
+    std::vector<std::string> names;
+    if (const auto peer = context.auth_context()) {
+      for (const grpc::string_ref& name : peer->GetPeerIdentity()) {
+        names.emplace_back(name.data(), name.size());
+      }
+    }
+    return callers_.Identify(std::nullopt, names);
+  }
+
+  Result<std::shared_ptr<Session>> SessionOf(const Context& context,
+                                             std::string_view grant) {
+    ASSIGN_OR_RETURN(const auto caller, Identify(context));
+    return caller->SessionFor(WithoutByteOrderMark(grant));
+  }
+
+  Task<Status> Handle(const Context& context,
+                      const v1::ListToolsRequest& request,
+                      v1::ListToolsResponse& response) {
+    CO_ASSIGN_OR_RETURN(const auto session,
+                        SessionOf(context, request.grant()));
+    CO_RETURN_IF_ERROR(gateway_.parts().CheckUsable(session->grant()));
+    co_await gateway_.parts().catalog->Refresh(std::chrono::seconds(1));
+    for (const json::Value& definition :
+         gateway_.parts().catalog->DefinitionsFor(session->grant().grant())) {
+      v1::Tool& tool = *response.add_tools();
+      tool.set_name(ToUtf8(definition["name"].text()));
+      tool.set_definition(json::Compact(definition));
+    }
+    co_return Status();
+  }
+
+  Task<Status> Handle(const Context& context,
+                      const v1::CallToolRequest& request,
+                      v1::CallToolResponse& response) {
+    CO_ASSIGN_OR_RETURN(const auto session,
+                        SessionOf(context, request.grant()));
+    CO_ASSIGN_OR_RETURN(ToolCall call, ReadCall(request));
+    CO_ASSIGN_OR_RETURN(CallAnswer answer,
+                        co_await gateway_.Call(*session, std::move(call)));
+    response.set_receipt_id(answer.receipt_id);
+    response.set_status(ToProto(answer.execution.status));
+    response.set_reason(ToUtf8(answer.execution.reason));
+    response.set_log_pending(answer.log_pending);
+    response.set_result(json::Compact(std::move(answer).ToToolResult()));
+    co_return Status();
+  }
+
+  Task<Status> Handle(const Context& context,
+                      const v1::GetReceiptRequest& request,
+                      v1::GetReceiptResponse& response) {
+    CO_ASSIGN_OR_RETURN(const auto caller, Identify(context));
+    CO_ASSIGN_OR_RETURN(
+        const json::Value bundle,
+        gateway_.ReadReceipt(caller->config().agent, request.receipt_id()));
+    response.set_bundle(json::Pretty(bundle));
+    co_return Status();
+  }
+
+  RpcServer& server_;
+  Gateway& gateway_;
+  Callers& callers_;
+};
+
+}  // namespace
+
+Status ServeGateway(RpcServer& server, const ListenFlags& flags,
+                    Gateway& gateway, Callers& callers) {
+  server.Add(std::make_unique<GatewayService>(server, gateway, callers));
+  return server.Start("custody-gateway", flags,
+                      gateway.parts().config.max_request_bytes);
+}
+
+}  // namespace custody

@@ -1,0 +1,358 @@
+#include "services/gateway/upstream/http_transport.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "core/crypto/encoding.h"
+#include "core/json/parse.h"
+#include "services/gateway/mcp/event_stream.h"
+#include "services/gateway/mcp/headers.h"
+#include "services/gateway/mcp/protocol.h"
+
+namespace custody {
+namespace {
+
+using std::chrono::steady_clock;
+
+constexpr std::string_view kEventStream = "text/event-stream";
+
+// One HTTP request that may bring the answer to a call. Until it resumes the
+// caller, it belongs to the client's thread.
+struct Attempt {
+  int64_t id = 0;
+  CallControl* control = nullptr;
+  bool in_session = false;
+  mcp::EventStream events;
+  // Stays empty if the server ends the stream properly before answering.
+  std::optional<UpstreamAnswer> answer;
+  Callback resume;
+
+  void Finish(std::optional<UpstreamAnswer> outcome) {
+    if (!resume) return;
+    answer = std::move(outcome);
+    control = nullptr;
+    std::exchange(resume, nullptr)();
+  }
+};
+
+UpstreamAnswer ReadWholeAnswer(const HttpResponse& response, bool in_session) {
+  // The specification says 404, and many servers say 400.
+  if (in_session && (response.status == 404 ||
+                     (response.status == 400 &&
+                      AsciiLower(response.body).contains("session")))) {
+    return Undelivered(Delivery::kSessionLost,
+                       "the upstream has forgotten the session");
+  }
+  auto reading = json::ParseLeniently(response.body, json::kMaxMessageDepth);
+  if (response.status >= 500) {
+    return Undelivered(Delivery::kUnknown, Format("HTTP {}", response.status));
+  }
+  if (reading && (response.ok() || reading->value["error"].Has("code"))) {
+    return ResultOf(std::move(reading->value));
+  }
+  if (response.ok()) return Unreadable(reading.error().message);
+  return Undelivered(Delivery::kAnswered, Format("HTTP {}", response.status));
+}
+
+class HttpTransport final : public McpTransport,
+                            public std::enable_shared_from_this<HttpTransport> {
+ public:
+  HttpTransport(EventLoop& loop, HttpClient& client, HttpRemote remote,
+                const UpstreamLimits& limits, TransportEvents events)
+      : loop_(loop),
+        client_(client),
+        remote_(std::move(remote)),
+        limits_(limits),
+        events_(std::move(events)) {}
+
+  bool uses_http() const override { return true; }
+  bool ended() const override { return ended_; }
+
+  void SetVersion(std::string_view version) override {
+    const std::scoped_lock lock(mutex_);
+    version_ = version;
+  }
+
+  Task<UpstreamAnswer> Request(RpcCall call) override {
+    const auto deadline = steady_clock::now() + limits_.timeout;
+    const int64_t id = ++last_id_;
+    CallControl* control = call.control;
+    const bool is_call = call.method == "tools/call";
+    HttpCall http = Prepare("POST", call.headers);
+    http.send_within = call.valid_for;
+    http.repeatable = !is_call;
+    http.body = std::move(call).ToMessage(id);
+
+    auto attempt = co_await Try(std::move(http), id, control, is_call);
+    // A server may end the stream and leave us to fetch the rest of it.
+    while (!attempt->answer && IsResumable(*attempt)) {
+      co_await loop_.Sleep(Duration(
+          std::clamp(attempt->events.retry().value_or(0), 50U, 5000U)));
+      HttpCall rest = Prepare(
+          "GET", HttpHeaders().Set("Last-Event-ID", attempt->events.last_id()));
+      rest.timeout =
+          std::chrono::ceil<Duration>(deadline - steady_clock::now());
+      if (rest.timeout <= Duration(0)) break;
+      attempt = co_await Try(std::move(rest), id, control, is_call);
+      if (attempt->answer && !*attempt->answer &&
+          attempt->answer->error().rpc_error.is_null()) {
+        attempt->answer->error().delivery = Delivery::kUnknown;
+      }
+    }
+    if (!attempt->answer) {
+      co_return Undelivered(Delivery::kUnknown,
+                            "the stream ended without an answer");
+    }
+    UpstreamAnswer answer = *std::move(attempt->answer);
+    if (!answer && control != nullptr && control->cancellation.cancelled()) {
+      answer.error().message = kCancelled;
+    }
+    co_return answer;
+  }
+
+  Task<> Notify(std::string message) override {
+    HttpCall http = Prepare("POST");
+    http.body = std::move(message);
+    http.repeatable = true;
+    std::ignore = co_await Exchange(client_, std::move(http));
+  }
+
+  void Listen(std::optional<RpcCall> subscription) override {
+    HttpCall http =
+        subscription ? Prepare("POST", subscription->headers) : Prepare("GET");
+    if (subscription) http.body = std::move(*subscription).ToMessage(0);
+    http.timeout = Duration(0);
+    http.repeatable = true;
+    KeepListening(http, /*again=*/false);
+  }
+
+  void Close() override {
+    std::unique_lock lock(mutex_);
+    closed_ = true;
+    client_.Abort(listening_);
+    if (session_.empty() || ended_) return;
+    lock.unlock();
+    HttpCall goodbye = Prepare("DELETE");
+    goodbye.timeout = std::chrono::seconds(1);
+    std::ignore = client_.Fetch(std::move(goodbye));
+  }
+
+ private:
+  HttpCall Prepare(std::string method, const HttpHeaders& extra = {}) const {
+    HttpCall http{.method = std::move(method),
+                  .url = remote_.url.ToString(),
+                  .headers = remote_.headers,
+                  .timeout = limits_.timeout,
+                  .max_response_bytes = limits_.max_response_bytes};
+    http.headers.Set("accept", "application/json, text/event-stream");
+    if (http.method == "POST") {
+      http.headers.Set("content-type", "application/json");
+    }
+    for (const auto& [name, value] : extra.fields()) {
+      http.headers.Set(name, value);
+    }
+    const std::scoped_lock lock(mutex_);
+    if (!version_.empty()) http.headers.Set(mcp::kVersionHeader, version_);
+    if (!session_.empty()) http.headers.Set(mcp::kSessionHeader, session_);
+    return http;
+  }
+
+  bool IsStateless() const {
+    const std::scoped_lock lock(mutex_);
+    return version_ == mcp::kStatelessVersion;
+  }
+
+  bool IsResumable(const Attempt& attempt) const {
+    const std::string& id = attempt.events.last_id();
+    return !IsStateless() && !id.empty() && IsHeaderValue(id);
+  }
+
+  void PostAndForget(std::string message) {
+    HttpCall http = Prepare("POST");
+    http.body = std::move(message);
+    http.repeatable = true;
+    client_.Start(std::move(http), [](const Result<HttpResponse>&) {});
+  }
+
+  // Ends as soon as the answer is there, and leaves the stream to finish by
+  // itself so that its connection is kept.
+  Task<std::shared_ptr<Attempt>> Try(HttpCall http, int64_t id,
+                                     CallControl* control, bool is_call) {
+    const auto attempt = std::make_shared<Attempt>(
+        id, control, http.headers.Find(mcp::kSessionHeader).has_value());
+    Cancellation* cancellation =
+        control != nullptr ? &control->cancellation : nullptr;
+    co_await Suspend([&](Callback resume) {
+      attempt->resume = std::move(resume);
+      Cancellation::Guard(cancellation, [&, self = shared_from_this(), id,
+                                         is_call] {
+        return [self, id, is_call, number = Start(std::move(http), attempt)] {
+          // Without a session, closing the stream is the way to cancel.
+          if (is_call && !self->IsStateless()) {
+            self->PostAndForget(CancelMessage(id));
+          }
+          self->client_.Abort(number);
+        };
+      });
+    });
+    if (cancellation != nullptr) cancellation->Release();
+    co_return attempt;
+  }
+
+  uint64_t Start(HttpCall http, const std::shared_ptr<Attempt>& attempt) {
+    const auto self = shared_from_this();
+    http.on_data = [self, attempt](HttpResponse& response) {
+      return self->OnData(*attempt, response);
+    };
+    return client_.Start(std::move(http),
+                         [self, attempt](const Result<HttpResponse>& response) {
+                           self->OnDone(*attempt, response);
+                         });
+  }
+
+  bool OnData(Attempt& attempt, HttpResponse& response) {
+    NoteSession(response);
+    if (!response.ok() || response.headers.MediaType() != kEventStream) {
+      return true;
+    }
+    attempt.events.Feed(
+        std::exchange(response.body, {}),
+        [&](std::string_view data) { OnMessage(attempt, data); });
+    if (attempt.events.pending_bytes() <= limits_.max_response_bytes) {
+      return true;
+    }
+    attempt.Finish(Unreadable(OverLimit(limits_.max_response_bytes)));
+    return false;
+  }
+
+  void OnMessage(Attempt& attempt, std::string_view text) {
+    auto reading = text.size() > limits_.max_response_bytes
+                       ? Fail("{}", OverLimit(limits_.max_response_bytes))
+                       : json::ParseLeniently(text, json::kMaxMessageDepth);
+    if (!reading) {
+      mcp::IdScanner scanner;
+      scanner.Feed(text);
+      if (!scanner.has_method() && scanner.id().safe_integer() == attempt.id) {
+        attempt.Finish(Unreadable(reading.error().message));
+      }
+      return;
+    }
+    json::Value& message = reading->value;
+    const std::string_view method = message["method"].text();
+    if (!message.Has("method")) {
+      if (message["id"].safe_integer() == attempt.id) {
+        attempt.Finish(ResultOf(std::move(message)));
+      }
+    } else if (message.Has("id")) {
+      PostAndForget(ReplyTo(message));
+    } else if (method == mcp::kToolsChangedMethod) {
+      Report(events_.on_tools_changed);
+    } else if (method == mcp::kProgressMethod && attempt.control != nullptr &&
+               attempt.control->on_progress &&
+               message["params"]["progressToken"].safe_integer() ==
+                   attempt.id) {
+      attempt.control->on_progress(message["params"].members());
+    }
+  }
+
+  void OnDone(Attempt& attempt, const Result<HttpResponse>& response) {
+    if (!attempt.resume) return;
+    if (response && response->ok() &&
+        response->headers.MediaType() == kEventStream) {
+      attempt.Finish(std::nullopt);
+      return;
+    }
+    UpstreamAnswer answer = response
+                                ? ReadWholeAnswer(*response, attempt.in_session)
+                                : FromHttpError(response.error(), limits_);
+    if (!answer && (answer.error().delivery == Delivery::kSessionLost ||
+                    answer.error().delivery == Delivery::kNotSent)) {
+      End();
+    }
+    attempt.Finish(std::move(answer));
+  }
+
+  // Only the answer to `initialize`, which is sent under no version, has one.
+  void NoteSession(const HttpResponse& response) {
+    const std::scoped_lock lock(mutex_);
+    if (!version_.empty() || !response.ok()) return;
+    const std::string_view id =
+        response.headers.Find(mcp::kSessionHeader).value_or("");
+    if (IsHeaderValue(id)) session_ = id;
+  }
+
+  void KeepListening(HttpCall http, bool again) {
+    const auto self = shared_from_this();
+    auto done = [self, http, again](const Result<HttpResponse>& response) {
+      const bool refused =
+          response ? !response->ok()
+                   : response.error().code == ErrorCode::kFailedPrecondition;
+      // A server need not offer the stream, but one that did has gone.
+      if (refused && again) self->End();
+      if (refused) return;
+      self->loop_.After(std::chrono::seconds(1),
+                        [weak = std::weak_ptr(self), http] {
+                          if (const auto alive = weak.lock()) {
+                            alive->KeepListening(http, /*again=*/true);
+                          }
+                        });
+    };
+    http.on_data =
+        [self, attempt = std::make_shared<Attempt>()](HttpResponse& response) {
+          return self->OnData(*attempt, response);
+        };
+    const std::scoped_lock lock(mutex_);
+    if (closed_) return;
+    listening_ = client_.Start(std::move(http), std::move(done));
+    if (again) events_.on_tools_changed();
+  }
+
+  void End() {
+    ended_ = true;
+    Report(events_.on_end);
+  }
+
+  void Report(const std::function<void()>& event) {
+    const std::scoped_lock lock(mutex_);
+    if (!closed_) event();
+  }
+
+  EventLoop& loop_;
+  HttpClient& client_;
+  const HttpRemote remote_;
+  const UpstreamLimits limits_;
+  const TransportEvents events_;
+  std::atomic<int64_t> last_id_ = 0;
+  std::atomic<bool> ended_ = false;
+  mutable std::mutex mutex_;
+  std::string version_;
+  std::string session_;
+  uint64_t listening_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+std::unexpected<UpstreamError> FromHttpError(const Error& error,
+                                             const UpstreamLimits& limits) {
+  if (error.code == ErrorCode::kOverloaded) {
+    return Unreadable(OverLimit(limits.max_response_bytes));
+  }
+  return Undelivered(error.code == ErrorCode::kFailedPrecondition
+                         ? Delivery::kNotSent
+                         : Delivery::kUnknown,
+                     error.message);
+}
+
+std::shared_ptr<McpTransport> MakeHttpTransport(EventLoop& loop,
+                                                HttpClient& client,
+                                                HttpRemote remote,
+                                                const UpstreamLimits& limits,
+                                                TransportEvents events) {
+  return std::make_shared<HttpTransport>(loop, client, std::move(remote),
+                                         limits, std::move(events));
+}
+
+}  // namespace custody

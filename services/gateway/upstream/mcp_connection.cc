@@ -1,0 +1,171 @@
+#include "services/gateway/upstream/mcp_connection.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/json/write.h"
+#include "services/gateway/mcp/headers.h"
+#include "services/gateway/mcp/protocol.h"
+
+namespace custody {
+namespace {
+
+bool WasRefused(const UpstreamAnswer& answer) {
+  return !answer && answer.error().delivery == Delivery::kAnswered;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<McpConnection>> McpConnection::Open(
+    EventLoop& loop, const Options& options) {
+  ASSIGN_OR_RETURN(auto transport, options.make_transport());
+  auto connection = std::make_shared<McpConnection>(transport);
+  const auto& pinned = options.pinned_version;
+  UpstreamAnswer greeting;
+  bool handshake = pinned != mcp::kStatelessVersion;
+  if (!handshake) {
+    greeting = loop.Run(connection->Discover(options.control));
+  } else if (!pinned && options.probe_first) {
+    greeting = loop.Run(connection->Probe(loop, options.control));
+    handshake = !greeting && (WasRefused(greeting) || !transport->uses_http());
+  }
+  if (handshake && transport->ended()) {
+    transport->Close();
+    ASSIGN_OR_RETURN(transport, options.make_transport());
+    connection = std::make_shared<McpConnection>(transport);
+  }
+  if (handshake) {
+    greeting = loop.Run(connection->Initialize(
+        pinned.value_or(std::string(mcp::kSessionVersions[0])),
+        options.control));
+    // A server that was slow to start may have answered the probe after all.
+    if (!pinned && WasRefused(greeting)) {
+      if (auto second = loop.Run(connection->Probe(loop, options.control))) {
+        greeting = std::move(second);
+      }
+    }
+  }
+  if (!greeting) {
+    transport->Close();
+    return Fail("{}", greeting.error().message);
+  }
+  if ((*greeting)["capabilities"]["tools"]["listChanged"].boolean() == true) {
+    std::optional<RpcCall> subscription;
+    if (connection->stateless_) {
+      subscription = connection->Prepare(
+          mcp::kListenMethod,
+          json::Object().Set("notifications",
+                             json::Object().Set("toolsListChanged", true)));
+    }
+    transport->Listen(std::move(subscription));
+  }
+  return connection;
+}
+
+RpcCall McpConnection::Prepare(std::string_view method, json::Object params,
+                               json::Object meta,
+                               json::Object capabilities) const {
+  RpcCall call{.method = method, .params = std::move(params)};
+  if (stateless_) {
+    meta.Set(mcp::kVersionKey, mcp::kStatelessVersion)
+        .Set(mcp::kCapabilitiesKey, std::move(capabilities))
+        .Set(mcp::kClientInfoKey, mcp::Implementation());
+    call.headers.Set(mcp::kMethodHeader, std::string(method));
+  }
+  if (!meta.empty()) call.params.Set("_meta", std::move(meta));
+  return call;
+}
+
+Task<UpstreamAnswer> McpConnection::Discover(CallControl* control) {
+  stateless_ = true;
+  transport_->SetVersion(mcp::kStatelessVersion);
+  RpcCall call = Prepare("server/discover", {});
+  call.control = control;
+  CO_ASSIGN_OR_RETURN(json::Value result,
+                      co_await transport_->Request(std::move(call)));
+  if (std::ranges::contains(result["supportedVersions"].items(),
+                            mcp::kStatelessVersion, &json::Value::text)) {
+    co_return result;
+  }
+  co_return Undelivered(
+      Delivery::kAnswered,
+      Format("it does not speak MCP version {}", mcp::kStatelessVersion));
+}
+
+// Some servers on stdio ignore a method that they do not know.
+Task<UpstreamAnswer> McpConnection::Probe(EventLoop& loop,
+                                          CallControl* control) {
+  if (transport_->uses_http()) co_return co_await Discover(control);
+  const auto patience = std::make_shared<CallControl>();
+  loop.After(std::chrono::seconds(2),
+             [patience] { patience->cancellation.Cancel(); });
+  co_return co_await Discover(patience.get());
+}
+
+Task<UpstreamAnswer> McpConnection::Initialize(std::string_view version,
+                                               CallControl* control) {
+  stateless_ = false;
+  transport_->SetVersion("");
+  RpcCall call =
+      Prepare("initialize", json::Object()
+                                .Set("protocolVersion", version)
+                                .Set("capabilities", json::Object())
+                                .Set("clientInfo", mcp::Implementation()));
+  call.control = control;
+  CO_ASSIGN_OR_RETURN(json::Value result,
+                      co_await transport_->Request(std::move(call)));
+  const json::Value& agreed = result["protocolVersion"];
+  if (!std::ranges::contains(mcp::kSessionVersions, agreed.text())) {
+    co_return Undelivered(
+        Delivery::kAnswered,
+        Format("it speaks MCP version {}, and we speak {}, {}",
+               json::Compact(agreed), mcp::kStatelessVersion,
+               Join(mcp::kSessionVersions, ", ")));
+  }
+  transport_->SetVersion(agreed.text());
+  co_await transport_->Notify(
+      mcp::NotificationMessage("notifications/initialized", {}));
+  co_return result;
+}
+
+Task<Result<std::vector<json::Value>>> McpConnection::ListTools(
+    CallControl* control) {
+  constexpr int kMaxPages = 10'000;
+  const bool mirrors_arguments = stateless_ && transport_->uses_http();
+  std::vector<json::Value> tools;
+  json::Object params;
+  for (int pages = 0; pages < kMaxPages; ++pages) {
+    RpcCall call = Prepare("tools/list", params);
+    call.control = control;
+    const UpstreamAnswer page = co_await transport_->Request(std::move(call));
+    if (!page) co_return Fail("{}", page.error().message);
+    for (const json::Value& tool : (*page)["tools"].items()) {
+      if (tool["name"].text().empty()) {
+        co_return Fail("it lists a tool with no name");
+      }
+      if (!mirrors_arguments || mcp::CheckHeaderAnnotations(tool)) {
+        tools.push_back(tool);
+      }
+    }
+    if ((*page)["nextCursor"].text().empty()) co_return tools;
+    params.Set("cursor", (*page)["nextCursor"]);
+  }
+  co_return Fail("its list of tools has more than {} pages", kMaxPages);
+}
+
+Task<UpstreamAnswer> McpConnection::CallTool(const UpstreamCall& call) {
+  json::Object params = json::Object()
+                            .Set("name", call.definition["name"])
+                            .Set("arguments", call.args);
+  for (const auto& [key, value] : call.continuation) params.Set(key, value);
+  RpcCall rpc =
+      Prepare("tools/call", std::move(params), call.meta, call.capabilities);
+  if (stateless_ && transport_->uses_http()) {
+    mcp::AddCallHeaders(call.definition, call.args, rpc.headers);
+  }
+  rpc.valid_for = call.valid_for;
+  rpc.control = call.control;
+  return transport_->Request(std::move(rpc));
+}
+
+}  // namespace custody

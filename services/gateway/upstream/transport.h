@@ -1,0 +1,67 @@
+#ifndef SERVICES_GATEWAY_UPSTREAM_TRANSPORT_H_
+#define SERVICES_GATEWAY_UPSTREAM_TRANSPORT_H_
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "platform/http/message.h"
+#include "services/gateway/upstream/upstream.h"
+
+namespace custody {
+
+struct RpcCall {
+  std::string_view method;
+  json::Object params;
+  HttpHeaders headers;
+  Duration valid_for = Duration::max();
+  CallControl* control = nullptr;
+
+  // The message. Its id is also its progress token, if progress is wanted.
+  std::string ToMessage(int64_t id) &&;
+};
+
+// Called from any thread, until the transport is closed. They must not block.
+struct TransportEvents {
+  std::function<void()> on_tools_changed = [] {};
+  // No further request can succeed.
+  std::function<void()> on_end = [] {};
+};
+
+// Carries JSON-RPC to one MCP server, under ids of its own. Thread-safe.
+class McpTransport {
+ public:
+  virtual ~McpTransport() = default;
+
+  virtual bool uses_http() const = 0;
+  virtual bool ended() const = 0;
+
+  // Says which revision of the protocol the requests from now on are of.
+  virtual void SetVersion(std::string_view /*version*/) {}
+
+  virtual Task<UpstreamAnswer> Request(RpcCall call) = 0;
+  virtual Task<> Notify(std::string message) = 0;
+
+  // Asks to hear of changes: by the `subscription` request or, without one, as
+  // the revisions with sessions do.
+  virtual void Listen(std::optional<RpcCall> subscription) = 0;
+
+  // Ends the process or the session. Blocks.
+  virtual void Close() = 0;
+};
+
+// What both transports do with the server's messages.
+
+UpstreamAnswer ResultOf(json::Value response);
+
+// The gateway offers an upstream nothing but `ping`.
+std::string ReplyTo(const json::Value& request);
+
+std::string CancelMessage(int64_t id);
+
+inline constexpr std::string_view kCancelled = "the agent cancelled the call";
+
+}  // namespace custody
+
+#endif  // SERVICES_GATEWAY_UPSTREAM_TRANSPORT_H_
