@@ -33,6 +33,7 @@ import {
 } from "./support/capture.ts";
 import { HTTP_LOG_FILE, LOG_ENV, startHttpLog } from "./support/http.ts";
 import { diagnosticsOf, filesOf, findMarkers, type Speaker } from "./support/markers.ts";
+import { DATABASE, STORES as OPERATION_STORES, PaymentSite, payment } from "./support/payments.ts";
 import { startRelay } from "./support/proxies.ts";
 import { failedNames, verifyJson } from "./support/reports.ts";
 import { TestSite, TRUST_WITH_LOG_FILE } from "./support/site.ts";
@@ -316,3 +317,83 @@ test("a recovered private receipt has no model id, and the capture key proves it
     assert.deepEqual(failedNames(await verifyJson(site, receiptFile(id), flags, ENV)), []);
   }
 });
+
+const PAID = {
+  beneficiary: "MARKER.payee",
+  record: "MARKER.record.of.provider",
+  refusal: "MARKER.refusal.of.provider",
+  reason: "MARKER.reason.for.closing",
+};
+
+/** Takes a payment to each of its ends, and searches while the store is open and once it is shut. */
+async function payAndSearch(site: PaymentSite, mode?: Mode) {
+  const changes = mode ? capturing({ "*": { args: { mode } } }) : {};
+  const make = () => payment(100, { customer_id: PAID.beneficiary });
+  const [confirmed, closed, interrupted] = [make(), make(), make()];
+  const doomed = await site.serve(changes);
+  const first = await doomed.pay(confirmed);
+  const retry = await doomed.pay(confirmed);
+  site.provider.next({ status: 500, body: { error: PAID.refusal } });
+  await doomed.pay(closed);
+  site.provider.next("hold answer");
+  const cutOff = assert.rejects(doomed.pay(interrupted));
+  await site.provider.untilPayments(3);
+  await doomed.child.stop("SIGKILL");
+  await cutOff;
+
+  const markers = [...Object.values(PAID), digest(confirmed.args), digest(interrupted.args)];
+  const sightings = findMarkers(markers, filesOf(site, []));
+  const heir = await site.serve(changes);
+  for (const record of site.provider.records.values()) {
+    Object.assign(record, { status: "succeeded", note: PAID.record });
+  }
+  const reconciled = site.receiptOf(await site.reconcile(confirmed));
+  await site.reconcile(interrupted);
+  await site.closeOperation(closed, PAID.reason);
+  const lateRetry = await heir.pay(confirmed);
+
+  const programs = [doomed, heir, ...Object.values(site.services ?? {})];
+  sightings.push(...findMarkers(markers, filesOf(site, []), await diagnosticsOf(programs)));
+  for (const { child } of programs) await child.stop();
+  sightings.push(...findMarkers(markers, filesOf(site, [])));
+  await site.assertSound(3);
+  return { sightings, first, retry, lateRetry, reconciled, id: confirmed.id };
+}
+
+test("without a capture rule, the search finds a payment in the operations store", async (t) => {
+  const { sightings } = await payAndSearch(await PaymentSite.open(t));
+  const found = sightings.filter(({ place }) => place.startsWith(DATABASE));
+  for (const wanted of Object.values(PAID)) {
+    assert.ok(
+      found.some(({ marker }) => marker === wanted),
+      wanted,
+    );
+  }
+});
+
+for (const [store, setup] of OPERATION_STORES) {
+  for (const mode of MODES) {
+    test(`${store} operations, ${mode}: no file holds a marker, however a payment ends`, async (t) => {
+      const site = await PaymentSite.open(t, setup);
+      const { sightings, first, retry, lateRetry, reconciled, id } = await payAndSearch(site, mode);
+      assert.deepEqual(sightings, []);
+      assert.ok(!JSON.stringify(site.receipts()).includes(id));
+      assert.deepEqual(
+        [retry, lateRetry].map(({ operation }) => operation?.status),
+        ["pending", "confirmed"],
+      );
+      if (mode === "digest") {
+        assert.match(retry.text, /^Operation outcome is pending/);
+        assert.match(lateRetry.text, /^Operation outcome is confirmed/);
+        assert.ok(site.has(saltsFile(reconciled.receiptId)));
+        return;
+      }
+      assert.equal(retry.text, first.text);
+      assert.equal(JSON.parse(lateRetry.text).note, PAID.record);
+      const trust = site.services ? TRUST_WITH_LOG : TRUST_WITH_LOG_FILE;
+      const flags = [...trust, WITH_CAPTURE_KEY, "--require-proven"];
+      const report = await verifyJson(site, receiptFile(reconciled.receiptId), flags, ENV);
+      assert.deepEqual(failedNames(report), []);
+    });
+  }
+}
