@@ -33,7 +33,9 @@ for (const form of FORMS) {
       `^approval could not be consumed: approval ${approvalId} has already been used$`,
       "i",
     );
-    assertAnswer(await first.agent.call(REFUND, ARGS, approval), "withheld", used);
+    const replay = await first.agent.call(REFUND, ARGS, approval);
+    assertAnswer(replay, "withheld", used);
+    assert.equal(readReceipt(site, replay.receiptId).authorization, undefined);
     await first.stop();
 
     const { agent } = await form.start(site);

@@ -230,21 +230,16 @@ for (const [when, rule, args] of [
       "policy.errors",
     ]);
 
-    // Its authorization has already shown this one.
+    // A replay is refused before it has an authorization, which would have shown its approval.
     const replay = await call(REFUND, args, approval);
-    assert.deepEqual([replay.approval?.status, replay.approval?.envelope], ["denied", approval]);
-    assert.deepEqual(withheldPaths(replay), ["approval.reason", "execution.reason"]);
+    assert.deepEqual(withheldPaths(replay), [
+      "approval.envelope",
+      "approval.reason",
+      "execution.reason",
+    ]);
     await site.assertVerified(3);
   });
 }
-
-test("a replay that has no authorization withholds its approval", async (t) => {
-  const { site, call } = await under(t, { args: CLEAR, result: DIGEST }, { precommit: undefined });
-  const approval = site.approve(ARGS);
-  await call(REFUND, ARGS, approval);
-  assert.ok(withheldPaths(await call(REFUND, ARGS, approval)).includes("approval.envelope"));
-  await site.assertVerified(2);
-});
 
 test("an approval takes the arguments' mode, so the key does not open a hashed one", async (t) => {
   const { site, call, verify } = await under(t, { args: DIGEST, result: ENCRYPTED });

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { open } from "node:fs/promises";
 import { test } from "node:test";
 import { AGENT, approvalsConfig, PRINCIPAL } from "../../examples/lib/deployment.ts";
 import { readReceipt } from "../../examples/lib/receipts.ts";
@@ -58,6 +59,66 @@ test("an edited policy applies to the next call, and a broken edit leaves the la
   const events = site.lines("receipts/policy-reloads.jsonl").map((line) => JSON.parse(line).event);
   assert.deepEqual(events, ["reloaded", "refused", "refused", "reloaded"]);
   await agent.child.announces(/POLICY NOT RELOADED/);
+});
+
+test("a policy that is written in place is not read until its writer closes it", async (t) => {
+  const site = new TestSite(t);
+  site.write("policy.cedar", FORBID);
+  const agent = await site.serveStdio();
+  const writer = await open(site.path("policy.cedar"), "w");
+  await writer.write(PERMIT);
+  assertAnswer(await agent.call("echo", {}), "denied");
+  await writer.write('forbid (principal, action == Action::"echo", resource);');
+  await writer.close();
+  assertAnswer(await agent.call("lookup", {}), "executed");
+  assertAnswer(await agent.call("echo", {}), "denied", /^policy1$/);
+});
+
+test("@id names a policy in reasons and errors, wherever it stands in the file", async (t) => {
+  const site = new TestSite(t);
+  const cap = '@id("cap") forbid (principal, action, resource) when { context.args.amount > 100 };';
+  const agent = await site.serveStdio();
+  for (const [policy, permit] of [
+    [`${cap}\n${PERMIT}`, "policy1"],
+    [`@id("anyone") ${PERMIT}\n${cap}`, "anyone"],
+  ] as const) {
+    site.write("policy.cedar", policy);
+    const allowed = await agent.call("echo", { amount: 100 });
+    assert.deepEqual(readReceipt(site, allowed.receiptId).policy.reasons, [permit]);
+    assertAnswer(await agent.call("echo", { amount: 101 }), "denied", /^cap$/);
+    assertAnswer(await agent.call("echo", {}), "denied", /cap: .*amount/);
+  }
+  site.write("policy.cedar", `${cap}\n@id("cap") ${PERMIT}`);
+  await assert.rejects(site.serveStdio(), /error: .*cap/);
+  await site.assertVerified(6);
+});
+
+test("with a schema, a policy that does not fit it stops start-up and is refused on reload", async (t) => {
+  const site = new TestSite(t);
+  site.write(
+    "policy.cedarschema",
+    `entity Agent, Tool;
+    action "echo" appliesTo { principal: Agent, resource: Tool, context: { args: { amount: Long } } };`,
+  );
+  const changes = { policySchemaFile: "policy.cedarschema" };
+  site.write("policy.cedar", permitWhen("context.args.amount < 100"));
+  const agent = await site.serveStdio(changes);
+  for (const [policy, message] of [
+    [permitWhen("context.args.amuont < 1"), /amuont/],
+    [permitWhen('context.args.amount like "1*"'), /String/],
+    ['permit (principal, action == Action::"ehco", resource);', /ehco/],
+  ] as const) {
+    site.write("policy.cedar", policy);
+    await assert.rejects(site.serveStdio(changes), message);
+    // The schema judges the policy, not the call.
+    assertAnswer(await agent.call("echo", { amount: 99, undeclared: true }), "executed");
+  }
+  await agent.child.announces(/POLICY NOT RELOADED/);
+  site.write("policy.cedar", permitWhen("context.args.amount < 10"));
+  assertAnswer(await agent.call("echo", { amount: 99 }), "denied");
+
+  site.write("policy.cedarschema", "entity Agent");
+  await assert.rejects(site.serveStdio(changes), /error: .*error parsing schema/);
 });
 
 test("the policy sees facts that the gateway looked up, whatever the agent claims", async (t) => {

@@ -1,3 +1,5 @@
+import assert from "node:assert/strict";
+import { open } from "node:fs/promises";
 import { test } from "node:test";
 import { grpcAgent } from "../../examples/lib/agent.ts";
 import { AGENT_TOKEN, startGateway } from "../../examples/lib/deployment.ts";
@@ -18,6 +20,31 @@ test("a revocation applies to the next call, and deleting the list does not undo
   site.write(revokedGrants, []);
   assertAnswer(await agent.call("echo", {}), "executed");
   await site.assertVerified(4);
+});
+
+test("once a list has named a grant, no gateway starts without that list", async (t) => {
+  const site = new TestSite(t);
+  assert.equal(await (await site.serveStdio({ revokedGrants })).close(), 0);
+  const agent = await site.serveStdio({ revokedGrants });
+  site.write(revokedGrants, [grantDigest(site.grant)]);
+  assertAnswer(await agent.call("echo", {}), "denied");
+  assert.equal(await agent.close(), 0);
+  site.remove(revokedGrants);
+  await assert.rejects(site.serveStdio({ revokedGrants }), /error: .*revoked.json/);
+  site.write(revokedGrants, []);
+  assertAnswer(await (await site.serveStdio({ revokedGrants })).call("echo", {}), "executed");
+});
+
+test("a list that is written in place is not read until its writer closes it", async (t) => {
+  const site = new TestSite(t);
+  const agent = await site.serveStdio({ revokedGrants });
+  site.write(revokedGrants, [grantDigest(site.grant)]);
+  assertAnswer(await agent.call("echo", {}), "denied");
+  const writer = await open(site.path(revokedGrants), "w");
+  await writer.write("[]");
+  assertAnswer(await agent.call("echo", {}), "denied");
+  await writer.close();
+  assertAnswer(await agent.call("echo", {}), "executed");
 });
 
 test("a revocation list that cannot be understood denies every call", async (t) => {
