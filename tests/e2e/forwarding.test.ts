@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { startGateway } from "../../examples/lib/deployment.ts";
+import { LEGACY } from "../../examples/lib/mcp-agent.ts";
 import { readReceipt, receiptIds } from "../../examples/lib/receipts.ts";
 import { REFUND } from "../../examples/lib/site.ts";
 import { until } from "../../examples/lib/wait.ts";
+import { link, Upstream } from "./support/mcp.ts";
 import { health } from "./support/probes.ts";
 import { ARGS, assertAnswer, FORMS, TestSite, TOOLS, upstream } from "./support/site.ts";
 
@@ -37,10 +39,7 @@ for (const form of FORMS) {
       /^no upstream offers tool "unoffered"$/,
     );
     assertAnswer(await agent.call("exit", {}), "error", /the outcome is unknown/);
-    const refund = await agent.call(REFUND, ARGS, site.approve(ARGS));
-    assertAnswer(refund, "withheld", /has exited/);
-    assert.equal(readReceipt(site, refund.receiptId).approval?.consumedAt, undefined);
-    await site.assertVerified(6, form.trust);
+    await site.assertVerified(5, form.trust);
   });
 }
 
@@ -59,12 +58,16 @@ test("an upstream that does not answer in time leaves the outcome unknown and th
   assertAnswer(await agent.call(REFUND, args, approval), "withheld", /already been used/);
 });
 
-test("a gateway whose upstream has exited reports itself unhealthy", async (t) => {
+test("a gateway reports itself unhealthy while its upstream is down", async (t) => {
   const site = new TestSite(t);
-  const { agent, rpc } = await startGateway(site, site.config());
+  const server = await Upstream.start(site, link("stdio", LEGACY), ["echo", REFUND]);
+  const { agent, rpc } = await startGateway(site, site.config({ upstream: server.config }));
   assert.equal(await health(rpc), "SERVING");
-  await agent.call("exit", {});
+  server.keepDown();
+  await agent.call("echo", { die: true });
   await until("it is unhealthy", async () => (await health(rpc)) === "NOT_SERVING");
+  server.letUp();
+  await until("it is healthy again", async () => (await health(rpc)) === "SERVING");
 });
 
 test("with several upstreams, a call goes to its tool's owner and the list follows the grant", async (t) => {

@@ -67,13 +67,7 @@ const REJECTIONS: Rejection[] = [
   ...["opa", "otel", "splunk"].map((key) =>
     config(`it asks for ${key}`, { [key]: {} }, new RegExp(`${key} asks for .* does not have`)),
   ),
-  ...["url", "a2a"].map((key) =>
-    config(
-      `it asks for upstream.${key}`,
-      { upstream: { [key]: {} } },
-      new RegExp(`upstream.${key} asks for`),
-    ),
-  ),
+  config("it asks for upstream.a2a", { upstream: { a2a: {} } }, /upstream.a2a asks for/),
   {
     when: "both logFile and log are given",
     spoil: (_, url) => ({ log: remoteLog(url) }),
@@ -199,7 +193,7 @@ const REJECTIONS: Rejection[] = [
   config(
     "two upstreams offer one tool",
     { upstream: undefined, upstreams: ["a", "b"].map((name) => ({ name, ...echoServer })) },
-    /tool "echo" is already offered by "a"/,
+    /tool "(echo|refund)" is already offered by "a"/,
   ),
 
   config("the policy file is missing", { policyFile: "absent.cedar" }, /absent.cedar/),
