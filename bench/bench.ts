@@ -14,6 +14,7 @@ import {
   measureServices,
 } from "./subjects.ts";
 import { formatTable, ratio, whole } from "./table.ts";
+import { printTransports } from "./transports.ts";
 import { printYardstick } from "./yardstick.ts";
 
 const ROWS: [label: string, figure: keyof Figures][] = [
@@ -63,4 +64,5 @@ console.log(
   `${availableParallelism()} cores of ${cpus()[0]?.model};`,
   `one fdatasync took ${whole(median(syncSamples))} µs (median).\n`,
 );
+await printTransports();
 await printYardstick();

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { closeSync, fdatasyncSync, openSync, writeSync } from "node:fs";
 import type { Agent } from "../examples/lib/agent.ts";
 import { inParallel } from "../examples/lib/wait.ts";
@@ -9,6 +10,11 @@ export interface PreparedCall {
   tool: string;
   args: string;
   approval?: string;
+}
+
+/** ASCII text of that length, which does not repeat itself. */
+export function filler(bytes: number): string {
+  return randomBytes(bytes).toString("base64url").slice(0, bytes);
 }
 
 export function median(values: readonly number[]): number {

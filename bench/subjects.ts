@@ -17,7 +17,7 @@ import {
 } from "./measure.ts";
 
 export const LOOKUP = "lookup";
-const UPSTREAM = script("bench/upstream.ts", LOOKUP, REFUND);
+export const UPSTREAM = script("bench/upstream.ts", LOOKUP, REFUND);
 const POLICY = `permit (principal, action in [Action::"${LOOKUP}", Action::"${REFUND}"], resource)
 when { context.args.amount > 0 && context.args.currency == "GBP" };
 `;
