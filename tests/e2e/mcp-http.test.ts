@@ -205,6 +205,18 @@ test("sessions are limited for each agent and in all, and an ended one makes roo
   assert.equal(await firstStatus(gateway), 200);
 });
 
+test("an idle session ends, and one that waits for a call does not", async (t) => {
+  const { site, gateway } = await start(t, {}, "--idle-minutes=0.025");
+  const busy = await gateway.connect();
+  const call = busy.call("echo", { waitFor: "go" });
+  await site.untilForwarded(1);
+  const idle = await gateway.connect();
+  await until("a session ends", async () => (await health(gateway)).sessions !== 2);
+  assert.deepEqual([await pingStatus(idle), await pingStatus(busy)], [404, 200]);
+  site.write("go", "");
+  assertAnswer(await call, "executed");
+});
+
 test("a credential over its rate gets 429 with Retry-After, and others go on", async (t) => {
   const { site, gateway, asOther } = await start(t, { http: { requestsPerSecond: 5 } });
   const agent = gateway.client({ version: MODERN });
