@@ -104,6 +104,7 @@ need() {
   case $1 in
   bazel) once bazel "Bazel" install_conda_packages tools/packages/bazel.txt ;;
   cxx) once cxx "GCC, gRPC, RocksDB and the other C++ libraries" install_conda_packages tools/packages/cxx.txt ;;
+  emscripten) once emscripten "Emscripten" install_conda_packages tools/packages/emscripten.txt ;;
   lint) once lint "the linters" install_conda_packages tools/packages/lint.txt ;;
   node) once node "Node.js" install_conda_packages tools/packages/node.txt ;;
   python) once python "Python, Ruff and the MCP client" install_python tools/packages/python{,-requirements}.txt ;;
