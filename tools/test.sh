@@ -19,6 +19,7 @@ fi
 say "Running the unit and contract tests"
 tools/bazel.sh test "${flags[@]}" //...
 
+tools/chromium/path.sh >/dev/null
 say "Running the tests across processes"
 tools/node.sh --test --test-concurrency=2 --test-reporter=spec \
   'tests/e2e/*.test.ts'

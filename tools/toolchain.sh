@@ -73,6 +73,23 @@ install_bazel_rules() {
   rm -rf lists archives usr ./*.deb ./*.bin
 }
 
+# conda-forge has no Chromium. This unpacks Debian's, with whichever of its
+# libraries and fonts the machine lacks, and needs no root either.
+install_chromium() {
+  mkdir -p "$1/lists/partial" "$1/archives/partial" "$1/bin"
+  cd "$1" || return
+  local apt=(apt-get -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1" -o Debug::NoLocking=1)
+  local packages package
+  mapfile -t packages <"$root/tools/packages/chromium.txt"
+  "${apt[@]}" update
+  "${apt[@]}" install --yes --download-only --reinstall --no-install-recommends "${packages[@]}"
+  for package in archives/*.deb; do dpkg -x "$package" .; done
+  rm -rf lists archives ./*.bin
+  install -m 755 "$root/tools/chromium/launch.sh" bin/chromium
+  cp "$root/tools/chromium/fonts.conf" .
+  bin/chromium --version
+}
+
 # Runs Cargo on third_party/ with the pinned Rust and C++ compilers.
 run_cargo() {
   local cxx rust
@@ -103,6 +120,7 @@ install_cedar() {
 need() {
   case $1 in
   bazel) once bazel "Bazel" install_conda_packages tools/packages/bazel.txt ;;
+  chromium) once chromium "headless Chromium" install_chromium tools/packages/chromium.txt tools/chromium/{launch.sh,fonts.conf} ;;
   cxx) once cxx "GCC, gRPC, RocksDB and the other C++ libraries" install_conda_packages tools/packages/cxx.txt ;;
   emscripten) once emscripten "Emscripten" install_conda_packages tools/packages/emscripten.txt ;;
   lint) once lint "the linters" install_conda_packages tools/packages/lint.txt ;;
