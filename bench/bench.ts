@@ -2,13 +2,11 @@
 // machine only the ratios within one run mean much.
 
 import { availableParallelism, cpus } from "node:os";
-import { inRepository } from "../examples/lib/repository.ts";
 import type { Site } from "../examples/lib/site.ts";
-import { temporaryDirectory } from "../examples/lib/workspace.ts";
 import { IN_FLIGHT, median, medianSyncMicros } from "./measure.ts";
 import {
-  createSite,
   type Figures,
+  inSite,
   measureDirect,
   measureEmbedded,
   measureServices,
@@ -34,16 +32,12 @@ a logged authorization and the spend. The Node.js client and upstream share the 
 
 const syncSamples: number[] = [];
 
-async function run(name: string, measure: (site: Site) => Promise<Figures>): Promise<Figures> {
+function run(name: string, measure: (site: Site) => Promise<Figures>): Promise<Figures> {
   console.error(`Measuring ${name}...`);
-  // Not the system's temporary directory, which may be in memory, where a sync is free.
-  const site = createSite(temporaryDirectory(inRepository("out")));
-  try {
+  return inSite((site) => {
     syncSamples.push(medianSyncMicros(site.path("sync-sample")));
-    return await measure(site);
-  } finally {
-    await site.destroy();
-  }
+    return measure(site);
+  });
 }
 
 const direct = await run("the upstream alone", measureDirect);

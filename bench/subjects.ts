@@ -4,10 +4,11 @@ import { type Agent, jsonBytes } from "../examples/lib/agent.ts";
 import type { Child } from "../examples/lib/child.ts";
 import { deploy, shutDown, TRUST } from "../examples/lib/deployment.ts";
 import { receiptFile, receiptIds } from "../examples/lib/receipts.ts";
-import { script } from "../examples/lib/repository.ts";
+import { inRepository, script } from "../examples/lib/repository.ts";
 import { REFUND, Site } from "../examples/lib/site.ts";
 import { StdioAgent } from "../examples/lib/stdio-agent.ts";
 import { inParallel } from "../examples/lib/wait.ts";
+import { temporaryDirectory } from "../examples/lib/workspace.ts";
 import {
   callsPerSecond,
   IN_FLIGHT,
@@ -35,6 +36,18 @@ export function createSite(directory: string): Site {
   const site = new Site(directory, UPSTREAM, [LOOKUP, REFUND]);
   site.write("policy.cedar", POLICY);
   return site;
+}
+
+/** Measures in a new site, whose receipts stay until exit: deleting them disturbs the next one. */
+export async function inSite<T>(measure: (site: Site) => Promise<T>): Promise<T> {
+  // Not the system's temporary directory, which may be in memory, where a sync is free.
+  const site = createSite(temporaryDirectory(inRepository("out")));
+  process.once("exit", () => site.remove("."));
+  try {
+    return await measure(site);
+  } finally {
+    await site.close();
+  }
 }
 
 export function prepare(site: Site, tool: string, count: number): PreparedCall[] {

@@ -6,12 +6,10 @@ import type { Child } from "../examples/lib/child.ts";
 import { startGateway } from "../examples/lib/deployment.ts";
 import { startHttpGateway } from "../examples/lib/http-gateway.ts";
 import { LEGACY, MODERN } from "../examples/lib/mcp-agent.ts";
-import { inRepository } from "../examples/lib/repository.ts";
 import type { Site } from "../examples/lib/site.ts";
 import { StdioAgent } from "../examples/lib/stdio-agent.ts";
-import { temporaryDirectory } from "../examples/lib/workspace.ts";
 import { callsPerSecond, filler, IN_FLIGHT, medianLatencyMicros } from "./measure.ts";
-import { createSite, LOOKUP, prepare, UPSTREAM } from "./subjects.ts";
+import { inSite, LOOKUP, prepare, UPSTREAM } from "./subjects.ts";
 import { formatTable, ratio, whole } from "./table.ts";
 
 type Start = (site: Site) => Promise<{ agent: Agent; child: Child }>;
@@ -71,12 +69,7 @@ export async function printTransports(): Promise<void> {
   const columns = new Map<string, Map<string, number>>();
   for (const [name, start] of Object.entries(SUBJECTS)) {
     console.error(`Measuring sizes: ${name}...`);
-    const site = createSite(temporaryDirectory(inRepository("out")));
-    try {
-      columns.set(name, await measure(site, start));
-    } finally {
-      await site.destroy();
-    }
+    columns.set(name, await inSite((site) => measure(site, start)));
   }
   const names = [...columns.keys()];
   const ratios = names
