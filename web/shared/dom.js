@@ -1,9 +1,12 @@
 // Builds elements from text alone. Nothing here parses markup, so no input can become any.
 
-import { pieces } from "./text.js";
+import { pieces, printable } from "./text.js";
 
 /** @typedef {Node | string | false | null | undefined} Child Only nodes and text are kept. */
 /** @typedef {Record<string, string | boolean | undefined>} Attributes */
+
+/** Text in more pieces is escaped but not marked, since an element for each would stall the page. */
+const MAX_PIECES = 10_000;
 
 /** @param {Child[]} children */
 function present(children) {
@@ -57,7 +60,12 @@ export function byId(id) {
  */
 export function untrusted(text) {
   const element = h("bdi", { class: "untrusted", dir: "ltr" });
-  for (const piece of pieces(text)) {
+  const parts = pieces(text);
+  if (parts.length > MAX_PIECES) {
+    element.append(printable(text));
+    return element;
+  }
+  for (const piece of parts) {
     element.append(piece.escaped ? h("mark", { class: "escape" }, piece.text) : piece.text);
   }
   return element;
