@@ -26,7 +26,7 @@ export function digest(value: unknown): string {
   return sha256(canonical(value)).toString("hex");
 }
 
-function signedBytes({ payloadType, payload }: Envelope): Buffer {
+export function signedBytes({ payloadType, payload }: Envelope): Buffer {
   const body = Buffer.from(payload, "base64");
   const header = `DSSEv1 ${Buffer.byteLength(payloadType)} ${payloadType} ${body.length} `;
   return Buffer.concat([Buffer.from(header), body]);

@@ -187,7 +187,6 @@ class RequestView {
 
     this.#reason.value = session.reasons.get(this.id) ?? "";
     this.#reason.addEventListener("input", () => session.reasons.set(this.id, this.#reason.value));
-    if (this.#reason.value) this.#toggleDenial();
     this.#repeat.checked = render.earlierRuns(request).length === 0;
     this.#repeat.addEventListener("change", () => this.draw());
 
@@ -201,6 +200,7 @@ class RequestView {
       ...(open ? [details, this.#decision(), this.#live] : [this.#live, details]),
       render.identifiers(request, call),
     );
+    if (this.#reason.value) this.#toggleDenial();
     this.draw();
     setTimeout(() => {
       this.#armed = true;
@@ -285,8 +285,8 @@ class RequestView {
     this.#review.hidden = !changed;
 
     const left = statement ? statement.expiresAt - api.now() : lifetimeFor(request);
-    fill(this.#terms, `You sign for exactly this call, to run once within ${duration(left)}.`);
-    this.#terms.hidden = !signable;
+    fill(this.#terms, `Approving lets exactly this call run once, within ${duration(left)}.`);
+    this.#terms.hidden = !signable || !this.#denial.hidden;
     fill(this.#standing, render.badge(request, signer.keyid), render.timing(request, api.now()));
     fill(this.#signatures, ...render.signatures(request, signer.keyid));
     fill(
@@ -315,6 +315,7 @@ class RequestView {
     this.#denial.hidden = !this.#denial.hidden;
     this.#denyButton.ariaExpanded = String(!this.#denial.hidden);
     if (!this.#denial.hidden) this.#reason.focus();
+    this.draw();
   }
 
   /**

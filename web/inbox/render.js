@@ -1,6 +1,6 @@
 // The pieces of the page, as functions of what they show. main.js decides when they may change.
 
-import { canonical, isObject, members } from "../shared/canonical.js";
+import { canonical, members } from "../shared/canonical.js";
 import { button, download, h, untrusted } from "../shared/dom.js";
 import { formatMoney } from "../shared/money.js";
 import { counted, duration, localTime, shortKeyid } from "../shared/text.js";
@@ -11,6 +11,7 @@ import { argumentFor } from "./approval.js";
 /** @typedef {import("./api.js").Run} Run */
 /** @typedef {import("./api.js").Summary} Summary */
 /** @typedef {import("./approval.js").Call} Call */
+/** @typedef {import("../shared/canonical.js").Json} Json */
 /** @typedef {import("../shared/dom.js").Child} Child */
 /** @typedef {"info" | "good" | "warn" | "bad" | ""} Tone */
 
@@ -19,8 +20,16 @@ const RUNS = {
   executed: { tone: "good", label: "Ran", text: "The call ran." },
   failed: { tone: "warn", label: "Failed", text: "The call ran, and the tool reported a failure." },
   withheld: { tone: "", label: "Not run", text: "The call was withheld, and did not run." },
-  error: { tone: "warn", label: "May have run", text: "The call may have run: it got no result." },
-  unknown: { tone: "warn", label: "May have run", text: "The call may have run: no result yet." },
+  error: {
+    tone: "warn",
+    label: "May have run",
+    text: "The call may have run: the tool never answered.",
+  },
+  unknown: {
+    tone: "warn",
+    label: "May have run",
+    text: "The call may have run: no result is recorded.",
+  },
 };
 
 /** @param {Run} [run] */
@@ -137,32 +146,42 @@ export function row(request, me, now) {
 /**
  * JSON with a line for each element. Strings keep their quotes and escapes, so that none can pass
  * for a number, for another argument, or for an escape of a hidden character.
- * @param {import("../shared/canonical.js").Json} value
- * @param {string} [indent]
- * @returns {string}
+ * @param {Json} root
  */
-function indented(value, indent = "") {
-  const inner = `${indent}  `;
-  /** @param {string} open @param {string[]} lines @param {string} close */
-  const block = (open, lines, close) =>
-    lines.length
-      ? `${open}\n${inner}${lines.join(`,\n${inner}`)}\n${indent}${close}`
-      : open + close;
-  if (Array.isArray(value)) {
-    const items = value.map((item) => indented(item, inner));
-    return block("[", items, "]");
-  }
-  if (!isObject(value)) return canonical(value);
-  const items = members(value).map(([key, item]) => `${canonical(key)}: ${indented(item, inner)}`);
-  return block("{", items, "}");
-}
-
-/** @param {import("../shared/canonical.js").Json} value */
-function jsonValue(value) {
+function jsonValue(root) {
   const element = h("code");
-  for (const [i, line] of indented(value).split("\n").entries()) {
-    element.append(i === 0 ? "" : "\n", untrusted(line));
-  }
+  let plain = "";
+  /** @param {Json} scalar Set apart unless it is ASCII, lest a key and its value swap places. */
+  const write = (scalar) => {
+    const text = canonical(scalar);
+    if (/[^ -~]/.test(text)) {
+      element.append(plain, untrusted(text));
+      plain = "";
+    } else {
+      plain += text;
+    }
+  };
+  /**
+   * @param {Json} value
+   * @param {string} newline With the indentation that follows it.
+   */
+  const visit = (value, newline) => {
+    if (typeof value !== "object" || value === null) return write(value);
+    const array = Array.isArray(value);
+    const entries = array ? [...value.entries()] : members(value);
+    plain += array ? "[" : "{";
+    for (const [i, [key, item]] of entries.entries()) {
+      plain += `${i > 0 ? "," : ""}${newline}  `;
+      if (!array) {
+        write(key);
+        plain += ": ";
+      }
+      visit(item, `${newline}  `);
+    }
+    plain += `${entries.length > 0 ? newline : ""}${array ? "]" : "}"}`;
+  };
+  visit(root, "\n");
+  element.append(plain);
   return element;
 }
 
@@ -227,9 +246,8 @@ export function callArguments(request, { args, binding }) {
 }
 
 /** @param {Run} run */
-function receiptLine({ at, receiptId }) {
-  const receipt = h("code", {}, untrusted(receiptId));
-  return h("p", { class: "small" }, localTime(at), " · receipt ", receipt);
+function receiptLine({ receiptId }) {
+  return h("p", { class: "small" }, "Receipt ", h("code", {}, untrusted(receiptId)));
 }
 
 /** @param {Summary} request */
@@ -241,7 +259,14 @@ export function repeatWarning(request) {
     "warn",
     certain ? "This same call has already run." : "This same call may already have run.",
     isOpen(request) && "Approving lets it run again.",
-    ...runs.map((run) => h("div", { class: "run" }, describeRun(run).text, receiptLine(run))),
+    ...runs.map((run) =>
+      h(
+        "div",
+        { class: "run" },
+        `${describeRun(run).label}, ${localTime(run.at)}`,
+        receiptLine(run),
+      ),
+    ),
   );
 }
 
@@ -262,7 +287,7 @@ export function outcome(request, me) {
   const { status, denial, outcome: run } = request;
   if (status === "ran") {
     const { tone, text } = describeRun(run);
-    return notice(tone, text, run && receiptLine(run));
+    return notice(tone, text, run && localTime(run.at), run && receiptLine(run));
   }
   if (status === "denied") {
     const by = denial && h("p", { class: "small" }, person(denial, me), ", ", localTime(denial.at));
@@ -314,7 +339,7 @@ export function identifiers({ requestId }, { binding }) {
     "dl",
     { class: "identifiers small muted" },
     entry("Request", h("code", {}, untrusted(requestId))),
-    binding && entry("Digest of these arguments", h("code", {}, binding.argsDigest)),
+    binding && entry("Digest of the arguments", h("code", {}, binding.argsDigest)),
   );
 }
 
@@ -367,7 +392,7 @@ export function keyCard({ pem, keyid }, trusted) {
     h(
       "div",
       { class: "buttons" },
-      button("Copy public key", copy, { class: "primary" }),
+      button("Copy key", copy, { class: "primary" }),
       button("Download", save),
       result,
     ),

@@ -56,14 +56,17 @@ const MEDIA_TYPES: Record<string, string> = {
   ".wasm": "application/wasm",
 };
 
+export function mediaType(file: string): string {
+  return MEDIA_TYPES[extname(file)] ?? "application/octet-stream";
+}
+
 /** Serves a directory on loopback as any static host would, and returns its origin. */
 export async function serveDirectory(t: TestContext, directory: string): Promise<string> {
   const server = createServer(async (request, response) => {
     const { pathname } = new URL(request.url ?? "/", "http://127.0.0.1");
     const file = join(directory, pathname.replace(/\/$/, "/index.html"));
     const body = await readFile(file).catch(() => undefined);
-    const type = MEDIA_TYPES[extname(file)] ?? "application/octet-stream";
-    response.writeHead(body ? 200 : 404, { "content-type": type }).end(body);
+    response.writeHead(body ? 200 : 404, { "content-type": mediaType(file) }).end(body);
   });
   await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
   t.after(() => server.close().closeAllConnections());
