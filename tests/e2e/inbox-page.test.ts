@@ -192,7 +192,7 @@ test("a service gains no second approval by feigning a failure, nor one dated as
   const { inbox, alice } = await reading(t);
   inbox.refusal = { status: 409, body: { error: "changed meanwhile" } };
   await alice.approveButton.click();
-  await alice.sees("Someone else acted first.");
+  await alice.sees("The request moved on before your decision");
   assert.equal(inbox.decisions.length, 1);
   inbox.refusal = { status: 503, body: { error: "the disk is full" } };
   await alice.approveButton.click();

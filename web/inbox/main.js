@@ -389,8 +389,8 @@ function failureNotice(error) {
   const cause = untrusted(messageOf(error));
   if (!(error instanceof ApiError)) return render.notice("bad", "Nothing was signed:", cause, ".");
   if (error.status === 409) {
-    const advice = "Check the request, and decide again if it still needs you.";
-    return render.notice("warn", "Someone else acted first.", advice);
+    const advice = ". Decide again if it still needs you.";
+    return render.notice("warn", "The request moved on before your decision:", cause, advice);
   }
   return render.notice("bad", "The service did not confirm your decision:", cause, ".");
 }

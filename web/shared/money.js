@@ -46,7 +46,7 @@ export function formatMoney(amount, currency) {
   const code = currency?.replace(/[a-z]/g, (letter) => letter.toUpperCase()) ?? "";
   const exponent = EXPONENTS.get(code);
   if (exponent === undefined) {
-    const unit = currency === undefined ? "" : ` of ${JSON.stringify(currency)}`;
+    const unit = currency ? ` of ${JSON.stringify(currency)}` : "";
     return `${sign}${grouped(digits)} minor units${unit}`;
   }
   const padded = digits.padStart(exponent + 1, "0");

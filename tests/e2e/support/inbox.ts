@@ -79,7 +79,7 @@ export class Person {
   }
 
   async assertFocused(locator: Locator): Promise<void> {
-    assert.ok(await locator.evaluate((element) => element === document.activeElement));
+    await locator.and(this.page.locator(":focus")).waitFor();
   }
 
   async assertFitsItsWidth(): Promise<void> {
