@@ -32,8 +32,9 @@ Result<int> Run(const Options& options) {
   }
   ApprovalStatement statement{.id = RandomUuid()};
   ASSIGN_OR_RETURN(statement.call, call.Bind());
-  RETURN_IF_ERROR(options.review.Confirm(
-      call, Format("It expires {} minutes after you sign.", minutes)));
+  RETURN_IF_ERROR(
+      call.Confirm(Format("It expires {} minutes after you sign.", minutes),
+                   options.review.yes));
 
   statement.issued_at = SystemClock().Now();
   statement.expires_at = statement.issued_at + lifetime;

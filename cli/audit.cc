@@ -35,7 +35,10 @@ Result<Envelope> LoadHead(const std::string& path) {
                    ReadJsonFile(RealFileSystem(), path, kMaxBundleBytes));
   auto head =
       Envelope::FromJson(file[file.Has("treeHead") ? "treeHead" : "envelope"]);
-  if (head && TreeHead::FromEnvelope(*head)) return head;
+  // A `treeHead` of another type is for the audit to fail.
+  if (head && (file.Has("treeHead") || TreeHead::FromEnvelope(*head))) {
+    return head;
+  }
   return Fail("{} holds no tree head; give a receipt or a checkpoint", path);
 }
 
@@ -43,9 +46,11 @@ Result<Envelope> LoadHead(const std::string& path) {
 Result<std::vector<Hash>> ProveBetween(const TrustFlags& flags,
                                        const Trust& trust, const Envelope& a,
                                        const Envelope& b) {
-  ASSIGN_OR_RETURN(const TreeHead first, TreeHead::FromEnvelope(a));
-  ASSIGN_OR_RETURN(const TreeHead second, TreeHead::FromEnvelope(b));
-  const auto [smaller, larger] = std::minmax(first.tree.size, second.tree.size);
+  const auto first = TreeHead::FromEnvelope(a);
+  const auto second = TreeHead::FromEnvelope(b);
+  if (!first || !second) return std::vector<Hash>();
+  const auto [smaller, larger] =
+      std::minmax(first->tree.size, second->tree.size);
   if (!trust.log_copy) {
     return FetchConsistency(Url::Parse(flags.log_url.value()).value(), smaller,
                             larger);
@@ -111,9 +116,7 @@ Result<int> Run(Options& options) {
                    LoadWitnessing(options, trust, newer));
   ASSIGN_OR_RETURN(const Audit audit,
                    AuditHeads(older, newer, proof, trust, witnessing));
-  for (const std::string& note : trust.notes) {
-    WriteStderr(Format("note: {}\n", note));
-  }
+  PrintNotes(trust);
   const bool ok = audit.report.ok();
   return Finish(
       options.json

@@ -26,15 +26,6 @@ std::vector<std::string> SplitScopes(std::string_view list) {
 
 }  // namespace
 
-Result<Duration> ReadLifetime(std::string_view flag, double count,
-                              Duration unit) {
-  const std::chrono::duration<double, std::milli> lifetime = count * unit;
-  if (lifetime.count() >= 1 && lifetime < std::chrono::years(100)) {
-    return std::chrono::round<Duration>(lifetime);
-  }
-  return Fail("{} must be above zero, and come to less than 100 years", flag);
-}
-
 Status WriteEnvelope(const std::string& path, const Envelope& envelope) {
   FileSystem& files = RealFileSystem();
   // A slip such as `--out approver.key` must not cost the key.

@@ -16,10 +16,6 @@
 
 namespace custody::cli {
 
-// Reads the value of a flag such as --ttl-hours, which counts in `unit`.
-Result<Duration> ReadLifetime(std::string_view flag, double count,
-                              Duration unit);
-
 // Replaces the file, unless it holds something other than such an envelope.
 Status WriteEnvelope(const std::string& path, const Envelope& envelope);
 

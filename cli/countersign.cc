@@ -68,7 +68,7 @@ Result<int> Run(const Options& options) {
         "signer",
         same.error().message);
   }
-  RETURN_IF_ERROR(options.review.Confirm(call, Terms(statement, envelope)));
+  RETURN_IF_ERROR(call.Confirm(Terms(statement, envelope), options.review.yes));
 
   Countersign(envelope, key);
   const std::string out = options.out.value_or(options.approval_file);

@@ -50,6 +50,7 @@ Result<int> Run(Options& options) {
   }
   RETURN_IF_ERROR(options.trust.Complete());
   ASSIGN_OR_RETURN(Trust trust, LoadTrust(options.trust));
+  PrintNotes(trust);
   ASSIGN_OR_RETURN(
       const ExportResult result,
       ExportReceipts(Verifier(std::move(trust)), options.copy, ProgressBar()));

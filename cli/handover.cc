@@ -21,6 +21,8 @@ struct Handover {
 
 constexpr Handover kHandovers[] = {
     {"gateway", "custody-gateway", "Serve MCP in front of your tools"},
+    {"approvals", "custody-approvals",
+     "Review, approve and deny agents' requests"},
     {"check", "custody-gateway",
      "Test a config, its policy and its upstreams without serving"},
     {"operations", "custody-gateway", "List, show and close payments"},

@@ -200,9 +200,10 @@ Result<int> Run(const Options& options) {
       "An agent that can read those, or write as the gateway's user, "
       "can get round\n"
       "the gateway: see docs/security.md.\n\n"
-      "A call that needs approval is refused with a receipt id. To sign "
-      "that call,\n"
-      "see `agent-custody approve --help`. To check the receipts:\n\n"
+      "A call that needs approval opens a request. To see and sign those:\n\n"
+      "  agent-custody approvals list --config {}\n"
+      "  agent-custody approvals approve ID --config {} --key KEY\n\n"
+      "To check the receipts:\n\n"
       "  agent-custody verify --markdown {} --trust {}\n\n"
       "Put this in your MCP client's config, in place of the server's "
       "own entry:\n\n",
@@ -211,7 +212,8 @@ Result<int> Run(const Options& options) {
       site.protected_tools.empty()
           ? "none, as all say that they only read (see --protect)"
           : Join(site.protected_tools, ", "),
-      private_keys, JoinPath(site.directory, "receipts"), site.TrustPath())));
+      private_keys, site.ConfigPath(), site.ConfigPath(),
+      JoinPath(site.directory, "receipts"), site.TrustPath())));
   const std::vector<std::string> args = {"gateway", "--config",
                                          site.ConfigPath()};
   json::Object entry = json::Object().Set("command", self).Set("args", args);

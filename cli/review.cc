@@ -1,14 +1,11 @@
 #include "cli/review.h"
 
-#include <iostream>
 #include <utility>
 
-#include "core/approval/ambiguity.h"
 #include "core/crypto/encoding.h"
 #include "core/json/parse.h"
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
-#include "core/text/unicode.h"
 #include "platform/files/files.h"
 
 namespace custody::cli {
@@ -36,36 +33,7 @@ Result<CallUnderReview> CallInReceipt(const std::string& path) {
   return call;
 }
 
-std::string Describe(const CallUnderReview& call) {
-  std::string text;
-  const auto row = [&](std::string_view label, std::string_view value) {
-    text += Format("  {:<12} {}\n", label, Printable(value));
-  };
-  row("principal", json::Quote(call.principal));
-  row("agent", json::Quote(call.agent));
-  row("tool", json::Quote(call.tool));
-  for (const std::string_view field : kActionFields) {
-    if (const json::Value* value =
-            call.args.members().Find(call.fields.ArgumentFor(field))) {
-      row(field, field == "amount" ? Format("{} (in minor units)",
-                                            value->safe_integer().value_or(0))
-                                   : json::Compact(*value));
-    }
-  }
-  return Format("{}\nAll of its arguments:\n\n{}\n", text,
-                PrintableLines(json::Pretty(call.args)));
-}
-
 }  // namespace
-
-Result<CallBinding> CallUnderReview::Bind() const {
-  const auto binding = RefuseAmbiguousForApproval(args, fields).and_then([&] {
-    return CallBinding::Of(
-        {.principal = principal, .agent = agent, .tool = tool, .args = args},
-        fields);
-  });
-  return InContext("this call cannot be approved", binding);
-}
 
 Flag ReviewFlags::AddTo(Command& command) {
   command.Add("--key", "KEY", key_file, "Your private approver key").Required();
@@ -103,25 +71,6 @@ Result<CallUnderReview> ReviewFlags::Complete(CallUnderReview call) const {
                         entry.substr(std::min(equals + 1, entry.size())))));
   }
   return call;
-}
-
-Status ReviewFlags::Confirm(const CallUnderReview& call,
-                            std::string_view terms) const {
-  WriteStderr(
-      Format("Your signature lets this exact call run once:\n\n{}\n{}\n",
-             Describe(call), terms));
-  if (yes) return {};
-  WriteStderr("Sign it? [y/N] ");
-  std::string answer;
-  if (!(std::getline(std::cin, answer))) {
-    WriteStderr("\n");
-    return Fail(
-        "not signed: there was no answer; to sign without a terminal, add "
-        "--yes");
-  }
-  answer = AsciiLower(answer.substr(0, answer.find_last_not_of(" \r") + 1));
-  if (answer != "y" && answer != "yes") return Fail("not signed");
-  return {};
 }
 
 }  // namespace custody::cli

@@ -1,5 +1,3 @@
-// Showing a person the complete call before their key signs it.
-
 #ifndef CLI_REVIEW_H_
 #define CLI_REVIEW_H_
 
@@ -13,20 +11,9 @@
 #include "core/base/result.h"
 #include "core/json/value.h"
 #include "platform/flags/command.h"
+#include "platform/terminal/review.h"
 
 namespace custody::cli {
-
-// A call that someone is asked to approve.
-struct CallUnderReview {
-  std::string principal;
-  std::string agent;
-  std::string tool;
-  json::Value args;
-  FieldMap fields;
-
-  // Computed from the very values that Confirm shows.
-  Result<CallBinding> Bind() const;
-};
 
 // The flags that `approve` and `countersign` share.
 struct ReviewFlags {
@@ -43,10 +30,6 @@ struct ReviewFlags {
   // Completes `call` with the arguments and field mapping. With --receipt, all
   // of it comes from there.
   Result<CallUnderReview> Complete(CallUnderReview call) const;
-
-  // Shows the call and `terms` on standard error, and fails unless the person
-  // answers yes or gave --yes.
-  Status Confirm(const CallUnderReview& call, std::string_view terms) const;
 };
 
 }  // namespace custody::cli

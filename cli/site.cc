@@ -76,6 +76,7 @@ json::Value ApprovalsConfig(const Site& site) {
       .Set("trustedKeys", ApproverKeyFiles(site))
       .Set("usedDir", "approvals-used")
       .Set("maxLifetimeSeconds", 900)
+      .Set("requests", json::Object().Set("dir", "approval-requests"))
       .Set("tools", std::move(rules));
 }
 

@@ -27,7 +27,7 @@ Status Rewrite(const fs::path& path, json::Value config, json::Array agents) {
   config.object()->Set("agents", std::move(agents));
   ASSIGN_OR_RETURN(Draft draft,
                    Draft::Create(RealFileSystem(), path, Access::kOwnerOnly));
-  RETURN_IF_ERROR(CopyOwnerAndMode(path, draft.path()));
+  RETURN_IF_ERROR(RealFileSystem().CopyOwnerAndMode(path, draft.path()));
   return std::move(draft).ReplaceDurably(path, json::Pretty(config) + "\n");
 }
 
@@ -68,8 +68,17 @@ Result<int> Issue(const Options& options, const fs::path& path,
   const std::string grant_path = JoinPath(directory.native(), grant_file);
   ASSIGN_OR_RETURN(const Envelope envelope,
                    LoadEnvelope(RealFileSystem(), grant_path));
-  ASSIGN_OR_RETURN(const Grant grant,
-                   InContext(grant_path, Grant::FromEnvelope(envelope)));
+  std::vector<std::string> key_files;
+  for (const json::Value& name : config["trustedPrincipalKeys"].items()) {
+    key_files.push_back(JoinPath(directory.native(), name.text()));
+  }
+  ASSIGN_OR_RETURN(const auto principals,
+                   LoadPublicKeys<PrincipalKeys>(RealFileSystem(), key_files));
+  ASSIGN_OR_RETURN(
+      const auto verified,
+      InContext(grant_path + ": the gateway would not trust this grant",
+                VerifiedGrant::Verify(envelope, principals)));
+  const Grant& grant = verified.grant();
 
   const std::string token = ToHex(RandomBytes(32));
   json::Array agents = config["agents"].items();

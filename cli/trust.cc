@@ -55,4 +55,10 @@ Result<Trust> LoadTrust(const TrustFlags& flags) {
   return trust;
 }
 
+void PrintNotes(const Trust& trust) {
+  for (const std::string& note : trust.NotesOnKeys()) {
+    WriteStderr(Format("note: {}\n", note));
+  }
+}
+
 }  // namespace custody::cli

@@ -19,6 +19,9 @@ Result<Trust> LoadTrust(const TrustFlags& flags);
 Status CheckKeySource(std::string_view flag, const Url& url,
                       std::string_view alternative);
 
+// To standard error, for a command whose output has no place for them.
+void PrintNotes(const Trust& trust);
+
 }  // namespace custody::cli
 
 #endif  // CLI_TRUST_H_

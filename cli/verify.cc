@@ -32,6 +32,7 @@ Result<int> Run(Options& options) {
   ASSIGN_OR_RETURN(Trust trust, LoadTrust(options.trust));
   const Verifier verifier(std::move(trust));
   if (options.markdown) {
+    PrintNotes(verifier.trust());
     ASSIGN_OR_RETURN(const Summary summary,
                      SummarizeReceipts(verifier, options.paths, ProgressBar()));
     return Finish(summary.ToMarkdown(), summary.ok() ? 0 : 1);

@@ -84,8 +84,10 @@ Result<int> Run(const Options& options) {
   ASSIGN_OR_RETURN(const auto file,
                    RealFileSystem().Open(options.log_file, OpenMode::kRead,
                                          Access::kDefault));
+  bool first = true;
   const auto add = [&](std::string_view line) {
-    return InContext(options.log_file, AsUtf8Text(line))
+    return InContext(options.log_file,
+                     std::exchange(first, false) ? AsUtf8Text(line) : line)
         .transform([&](std::string_view text) { checker.AddLine(text); });
   };
   RETURN_IF_ERROR(ForEachLine(*file, add).and_then(add));

@@ -43,7 +43,7 @@ Result<Exported> ExportFile(const Verifier& verifier,
   }
   ASSIGN_OR_RETURN(const Report report, verifier.Verify(bundle));
   if (const auto failures = FailuresOfFile(report, name); !failures.empty()) {
-    return Fail("{}", ListSome(failures));
+    return Fail("{}", Join(failures, "; "));
   }
   const std::vector<std::string> sides =
       ClearSides(report.statement["predicate"]);

@@ -10,8 +10,10 @@ tools/bazel.sh build --show_result=0 //:programs
 built=$(tools/bazel.sh info bazel-bin 2>/dev/null)
 mkdir -p out/bin
 install --compare "$built/cli/agent-custody" out/bin/
-install --compare "$built/services/gateway/commands/custody-gateway" out/bin/
-for service in approvals translog verifier; do
+for service in gateway approvals; do
+  install --compare "$built/services/$service/commands/custody-$service" out/bin/
+done
+for service in translog verifier; do
   install --compare "$built/services/$service/custody-$service" out/bin/
 done
 say "The programs are in out/bin"

@@ -1,4 +1,5 @@
 #include "core/approval/ambiguity.h"
+#include "core/approval/money.h"
 #include "core/approval/verify.h"
 #include "core/json/write.h"
 #include "core/testing/cast.h"
@@ -57,7 +58,7 @@ TEST_F(ApprovalTest, CountsDistinctTrustedKeysOnly) {
   EXPECT_THAT(Signed(repeated.ToJson()), FailsWith(kTooFew));
   EXPECT_EQ(Must(Signed(repeated.ToJson(), 1)).envelope().signatures.size(), 1);
   EXPECT_THAT(Signed(cast_.SignedByBoth(statement_), 0),
-              FailsWith("one or two"));
+              FailsWith("from 1 to 64"));
 }
 
 TEST_F(ApprovalTest, RefusesAnEnvelopeWithAnythingUnsigned) {
@@ -153,6 +154,35 @@ TEST(SpendKeyTest, IsTheDigestOfTheLowercaseId) {
   EXPECT_EQ(SpentLeaf("3F2B8C1E-5A47-4D09-9C36-7E1A2B4C6D8F"),
             "agent-custody/spent/v1 "
             "b8e0131cf59ba440dfee8f01b77d3d709333202c90226f77c6001a52511a34b0");
+}
+
+TEST(RuleTest, WhateverIsNotPlainlyInATierNeedsTheMostApprovers) {
+  const ApprovalRule rule{.min_approvers = 3,
+                          .tiers = {{"GBP", {{4999, 0}, {100'000, 1}}}}};
+  const std::pair<const char*, int> amounts[] = {
+      {"0", 0},  {"4999", 0}, {"5000", 1},  {"100000", 1}, {"100001", 3},
+      {"-1", 3}, {"0.5", 3},  {"\"1\"", 3}, {"null", 3},   {"1e400", 3}};
+  for (const auto& [amount, approvers] : amounts) {
+    EXPECT_EQ(rule.ApproversFor(
+                  Json(Format(R"({{"amount":{},"currency":"GBP"}})", amount))),
+              approvers)
+        << amount;
+  }
+  for (const char* args :
+       {R"({"amount":1})", R"({"amount":1,"currency":"gbp"})",
+        R"({"currency":"GBP"})"}) {
+    EXPECT_EQ(rule.ApproversFor(Json(args)), 3) << args;
+  }
+}
+
+TEST(MoneyTest, UsesEachCurrencysOwnExponent) {
+  EXPECT_EQ(FormatMoney(2500, "GBP"), "£25.00");
+  EXPECT_EQ(FormatMoney(2500, "JPY"), "¥2,500");
+  EXPECT_EQ(FormatMoney(2500, "KWD"), "KWD 2.500");
+  EXPECT_EQ(FormatMoney(-5, "usd"), "-US$0.05");
+  EXPECT_EQ(FormatMoney(123'456'789, "CHF"), "CHF 1,234,567.89");
+  EXPECT_EQ(FormatMoney(2500, "XYZ"), R"(2,500 minor units of "XYZ")");
+  EXPECT_EQ(FormatMoney(2500, ""), "2,500 minor units");
 }
 
 }  // namespace

@@ -36,6 +36,16 @@ std::string_view FieldMap::ArgumentFor(std::string_view field) const {
   return found == entries_.end() ? field : found->second;
 }
 
+int ApprovalRule::ApproversFor(const json::Value& args) const {
+  const auto amount = args[fields.ArgumentFor("amount")].safe_integer();
+  const auto listed = tiers.find(args[fields.ArgumentFor("currency")].text());
+  if (!amount || *amount < 0 || listed == tiers.end()) return min_approvers;
+  for (const ApprovalTier& tier : listed->second) {
+    if (*amount <= tier.up_to) return tier.min_approvers;
+  }
+  return min_approvers;
+}
+
 const ApprovalRule* FindRule(std::span<const ApprovalRule> rules,
                              std::string_view tool) {
   for (const std::string_view name : {tool, kEveryTool}) {

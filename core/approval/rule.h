@@ -1,11 +1,13 @@
 #ifndef CORE_APPROVAL_RULE_H_
 #define CORE_APPROVAL_RULE_H_
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/result.h"
 #include "core/json/value.h"
@@ -32,13 +34,26 @@ class FieldMap {
 inline constexpr std::string_view kActionFields[] = {"amount", "currency",
                                                      "beneficiary"};
 inline constexpr std::string_view kEveryTool = "*";
-inline constexpr int kMaxApprovers = 2;
+inline constexpr int kMaxApprovers = 64;
+
+// Amounts above the tier before, and up to this one's, in minor units.
+struct ApprovalTier {
+  int64_t up_to = 0;
+  int min_approvers = 0;
+};
 
 // Calls to `tool` need the signatures of `min_approvers` distinct keys.
 struct ApprovalRule {
   std::string tool;
-  int min_approvers = 1;
+  int min_approvers = 1;  // No tier asks for more.
   FieldMap fields;
+  // By currency, in rising order. They lower the number for smaller amounts.
+  std::map<std::string, std::vector<ApprovalTier>, std::less<>> tiers;
+  bool excludes_grant_signers = false;
+
+  // It is `min_approvers` unless the call plainly falls in a tier, and may be
+  // 0.
+  int ApproversFor(const json::Value& args) const;
 };
 
 // The rule that names `tool`, else the one for kEveryTool, else null.

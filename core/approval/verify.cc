@@ -32,7 +32,7 @@ Result<SignedApproval> SignedApproval::Verify(const json::Value& envelope,
     return Fail("malformed approval envelope");
   }
   if (min_approvers < 1 || min_approvers > kMaxApprovers) {
-    return Fail("approval requires one or two approvers");
+    return Fail("approval requires from 1 to {} approvers", kMaxApprovers);
   }
   decoded->signatures = TrustedSignatures(*decoded, approvers, cache);
   if (std::ssize(decoded->signatures) < min_approvers) {
@@ -59,7 +59,7 @@ Result<VerifiedApproval> VerifiedApproval::Verify(
                 max_lifetime->count());
   }
   RETURN_IF_ERROR(statement.CheckWindow(now));
-  return VerifiedApproval(statement.id);
+  return VerifiedApproval(statement.id, statement.issued_at);
 }
 
 }  // namespace custody

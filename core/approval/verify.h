@@ -49,11 +49,14 @@ class VerifiedApproval {
       std::optional<std::chrono::seconds> max_lifetime = std::nullopt);
 
   const std::string& id() const { return id_; }
+  Instant issued_at() const { return issued_at_; }
 
  private:
-  explicit VerifiedApproval(std::string id) : id_(std::move(id)) {}
+  VerifiedApproval(std::string id, Instant issued_at)
+      : id_(std::move(id)), issued_at_(issued_at) {}
 
   std::string id_;
+  Instant issued_at_;
 };
 
 }  // namespace custody

@@ -46,7 +46,12 @@ class Exposure {
  private:
   bool Withholds(const Path& prefix) const {
     return std::ranges::any_of(
-        withheld_, [&](const Path& path) { return IsAtOrUnder(path, prefix); });
+        withheld_,
+        [&](const Path& path) {  // Every private rule withholds this, also
+                                 // beside a result that is all in clear.
+          return IsAtOrUnder(path, prefix) &&
+                 path != Path{"execution", "result", "_meta"};
+        });
   }
 
   bool InClear(const Path& path) const {

@@ -43,6 +43,10 @@ Result<std::optional<Opening>> Open(const json::Value& predicate,
   if (commitment == nullptr || !IsCommitment(*commitment)) {
     return Fail("there is no commitment");
   }
+  // A reader would take any further member for part of the value.
+  if (commitment->members().size() != (IsEncrypted(*commitment) ? 7 : 2)) {
+    return Fail("the commitment has members beyond its own");
+  }
   if (const json::Value* claim =
           disclosure != nullptr ? FindAt(*disclosure, path) : nullptr) {
     if ((*claim)["$custody"].text() != "disclosed") {

@@ -44,6 +44,10 @@ struct CaptureRule {
 
   // The strongest of its sides.
   CaptureMode mode() const;
+  // The mode for whatever quotes a result.
+  CaptureMode ResultMode() const {
+    return result.IsPrivate() ? result.mode : mode();
+  }
   bool IsPrivate() const { return mode() != CaptureMode::kClear; }
 };
 

@@ -145,6 +145,7 @@ Result<VerifiedGrant> VerifiedGrant::Verify(Envelope envelope,
                    KeepSigner(chain.back().envelope, principals, cache));
   for (const Link& link : chain) {
     verified.digests_.push_back(GrantDigest(link.envelope));
+    verified.signers_.push_back(link.envelope.signatures.front().keyid);
   }
   verified.grant_ = std::move(chain.front().grant);
   verified.envelope_ = std::move(chain.front().envelope);

@@ -61,6 +61,8 @@ class VerifiedGrant {
   const std::string& principal_keyid() const { return principal_keyid_; }
   // The digest of every link, last first.
   const std::vector<Hash>& digests() const { return digests_; }
+  // The id of the key that signed each.
+  const std::vector<std::string>& signers() const { return signers_; }
 
  private:
   VerifiedGrant() = default;
@@ -69,6 +71,7 @@ class VerifiedGrant {
   Envelope envelope_;
   std::string principal_keyid_;
   std::vector<Hash> digests_;
+  std::vector<std::string> signers_;
 };
 
 }  // namespace custody

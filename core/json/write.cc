@@ -145,7 +145,11 @@ class Writer {
   }
 
   void BreakLine() {
-    if (style_.indent) out_.append("\n").append(2 * depth_, ' ');
+    // Deeper down, indenting would multiply the size.
+    constexpr size_t kDeepestIndent = 12;
+    if (style_.indent && depth_ <= kDeepestIndent) {
+      out_.append("\n").append(2 * depth_, ' ');
+    }
   }
 
   const Style style_;

@@ -51,6 +51,7 @@ class Frontier {
 class MemoryTree final : public TreeNodes {
  public:
   void Append(const Hash& leaf);
+  const Hash& leaf(uint64_t index) const { return levels_[0][index]; }
   uint64_t size() const override { return frontier_.size(); }
   Result<Hash> Node(NodeId id) const override;
 

@@ -184,6 +184,12 @@ void CheckApprovalBar(const Case& receipt) {
         receipt, "approval meets the required threshold",
         ShownApproval(receipt).and_then([&](const SignedApproval& approval) {
           const auto signers = std::ssize(approval.envelope().signatures);
+          if (receipt.restored.RegionAt({"request", "args"}).missing > 0) {
+            return Require(
+                false,
+                "the arguments are withheld, so the approval may be of another "
+                "call; give --disclose or --capture-key-env");
+          }
           return Require(
               signers >= required,
               Format("{} of {} required keys signed", signers, required));

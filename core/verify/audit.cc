@@ -22,8 +22,12 @@ Result<std::string> CheckWitnessed(const Envelope& envelope,
   if (TrustedSignatures(*later, witnessing.keys).empty()) {
     return Fail("no trusted witness signed the witnessed head");
   }
-  RETURN_IF_ERROR(
+  ASSIGN_OR_RETURN(
+      const std::string signer,
       InContext("the witnessed head", FirstSigner(*later, head_keys)));
+  if (witnessing.keys.Find(signer) != nullptr) {
+    return Fail("the witnessed head's signer cannot be its witness");
+  }
   ASSIGN_OR_RETURN(const TreeHead seen, TreeHead::FromEnvelope(*later));
   if (seen.log_id != head.log_id) {
     return Fail("the witnessed head is of another log");
@@ -54,7 +58,11 @@ Result<Audit> AuditHeads(const Envelope& older, const Envelope& newer,
                          const Witnessing& witnessing) {
   const KeySet head_keys = trust.HeadKeys();
   for (const PublicKey& key : witnessing.keys.keys()) {
-    if (head_keys.Find(key.keyid()) != nullptr) {
+    const auto signed_by_it = [&](const Envelope& head) {
+      return FirstSigner(head, head_keys) == key.keyid();
+    };
+    if (trust.logs.Find(key.keyid()) != nullptr || signed_by_it(older) ||
+        signed_by_it(newer)) {
       return Fail(
           "key {} may sign tree heads, so it cannot also be their witness",
           ShortId(key.keyid()));
@@ -64,7 +72,12 @@ Result<Audit> AuditHeads(const Envelope& older, const Envelope& newer,
   Report& report = audit.report;
   const auto open = [&](std::string_view name, const Envelope& envelope,
                         json::Value& payload) {
-    const auto signer = FirstSigner(envelope, head_keys);
+    auto signer = FirstSigner(envelope, head_keys);
+    if (signer && trust.IsOnlyAnSdk(*signer) &&
+        FirstSigner(older, head_keys) !=
+            FirstSigner(newer, head_keys).value_or("")) {
+      signer = Fail("an SDK's key may sign only the heads of its own log");
+    }
     auto head = signer.and_then(
         [&](const std::string&) { return TreeHead::FromEnvelope(envelope); });
     if (report.Add(name, head, trust.NameHeadSigner(signer.value_or("")))) {

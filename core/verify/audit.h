@@ -33,8 +33,8 @@ struct Witnessing {
   std::vector<Hash> proof;
 };
 
-// Uses the head keys and the log id of `trust`. Fails only if a witness key may
-// also sign heads, since a log cannot be its own witness.
+// Uses the head keys and the log id of `trust`. Fails only if a witness key is
+// a log's or signed either head, since a log cannot be its own witness.
 Result<Audit> AuditHeads(const Envelope& older, const Envelope& newer,
                          std::span<const Hash> proof, const Trust& trust,
                          const Witnessing& witnessing);

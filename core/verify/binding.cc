@@ -1,6 +1,7 @@
 #include "core/verify/binding.h"
 
 #include <algorithm>
+#include <cstring>
 #include <ranges>
 #include <string>
 #include <utility>
@@ -32,8 +33,11 @@ bool Mentions(const json::Value& result, const json::Value& bound) {
        {"content", "isError", "structuredContent"}) {
     if (result.Has(member)) shown.Set(member, result[member]);
   }
+  // Unlike std::string::find, this takes linear time on any input.
+  const std::string whole = json::Compact(std::move(shown));
   return !bound.is_null() && !text.empty() &&
-         json::Compact(std::move(shown)).contains(text);
+         memmem(whole.data(), whole.size(), text.data(), text.size()) !=
+             nullptr;
 }
 
 bool HoldsWhole(const json::Value& result, const json::Value& bound) {

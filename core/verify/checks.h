@@ -96,6 +96,7 @@ void CheckOperation(const Case& receipt);
 void CheckDisclosure(const Case& receipt, const json::Value& disclosure);
 void CheckApproval(const Case& receipt);
 void CheckApprovalBar(const Case& receipt);
+void CheckSingleUse(const Case& receipt);
 void CheckFacts(const Case& receipt);
 void CheckOtherWithheld(const Case& receipt);
 void CheckUpstream(const Case& receipt);

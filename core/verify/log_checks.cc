@@ -27,8 +27,7 @@ Result<TrustedHead> VerifyHead(const Case& receipt, const json::Value& bundle) {
                    Envelope::FromJson(bundle["treeHead"]));
   ASSIGN_OR_RETURN(const std::string signer,
                    FirstSigner(envelope, trust.HeadKeys(), &receipt.cache));
-  if (trust.sdk_keyids.contains(signer) && signer != receipt.signer &&
-      trust.logs.Find(signer) == nullptr) {
+  if (trust.IsOnlyAnSdk(signer) && signer != receipt.signer) {
     return Fail("an SDK's key may sign only the heads of its own receipts");
   }
   TrustedHead trusted{.signed_by = trust.NameHeadSigner(signer)};

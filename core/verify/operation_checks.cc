@@ -23,7 +23,11 @@ bool LinksOriginal(const json::Value& before, const json::Value& after) {
   const auto started = ParseInstant(before["timestamp"].text());
   const auto settled = ParseInstant(after["timestamp"].text());
   const json::Value& original_id = after["operation"]["originalReceiptId"];
-  return IsValidOperation(before["operation"]) && IsOpen(before["operation"]) &&
+  // A refused call is held to no bar, so it cannot be the one that was paid.
+  const auto status =
+      ParseExecutionStatus(before["execution"]["status"].text());
+  return (!status || WasForwarded(*status)) &&
+         IsValidOperation(before["operation"]) && IsOpen(before["operation"]) &&
          OperationsAgree(before["operation"], after["operation"]) &&
          json::Same(original_id, before["receiptId"]) &&
          !json::Same(original_id, after["receiptId"]) &&

@@ -162,6 +162,7 @@ Report CheckReceipt(const Trust& trust, SignatureCache& cache,
             CheckReconciliation(receipt);
             CheckAuthorization(receipt);
             CheckLog(receipt);
+            CheckSingleUse(receipt);
           });
   return report;
 }

@@ -32,19 +32,16 @@ std::string Cell(std::string_view text) {
 
 std::string ResultCell(const std::vector<std::string>& failures) {
   if (failures.empty()) return "verified";
-  return ListSome(
-      std::ranges::to<std::vector>(failures | std::views::transform(Cell)));
+  std::string cell = Join(failures | std::views::take(kMaxFailuresShown) |
+                              std::views::transform(Cell),
+                          "; ");
+  if (failures.size() > kMaxFailuresShown) {
+    cell += Format(" (+{} more)", failures.size() - kMaxFailuresShown);
+  }
+  return cell;
 }
 
 }  // namespace
-
-std::string ListSome(const std::vector<std::string>& items) {
-  std::string text = Join(items | std::views::take(kMaxFailuresShown), "; ");
-  if (items.size() > kMaxFailuresShown) {
-    text += Format(" (+{} more)", items.size() - kMaxFailuresShown);
-  }
-  return text;
-}
 
 std::vector<std::string> FailuresOfFile(const Report& report,
                                         std::string_view file_name) {

@@ -30,9 +30,6 @@ struct SummaryRow {
 std::vector<std::string> FailuresOfFile(const Report& report,
                                         std::string_view file_name);
 
-// The first three, and how many more there are.
-std::string ListSome(const std::vector<std::string>& items);
-
 // `text` is the content of the file named `file_name`.
 SummaryRow SummarizeFile(const Verifier& verifier, std::string_view file_name,
                          std::string_view text);

@@ -36,8 +36,42 @@ KeySet Trust::HeadKeys() const {
 }
 
 std::string Trust::NameHeadSigner(std::string_view keyid) const {
-  return Format("{} key {}", logs.Find(keyid) != nullptr ? "log" : "issuer",
+  return Format("{} key {}",
+                logs.Find(keyid) != nullptr       ? "log"
+                : IsOnlyAnSdk(std::string(keyid)) ? "SDK"
+                                                  : "issuer",
                 ShortId(keyid));
+}
+
+std::vector<std::string> Trust::NotesOnKeys() const {
+  const std::pair<std::string_view, const KeySet*> roles[] = {
+      {"issuer", &issuers},
+      {"principal", &principals},
+      {"approver", &approvers},
+      {"log", &logs},
+      {"upstream", &upstreams}};
+  std::map<std::string_view, std::vector<std::string_view>> roles_of;
+  for (const auto& [role, keys] : roles) {
+    for (const PublicKey& key : keys->keys()) {
+      roles_of[key.keyid()].push_back(role);
+    }
+  }
+  for (const UpstreamKeys& keys : tool_keys | std::views::values) {
+    for (const PublicKey& key : keys.keys()) {
+      auto& held = roles_of[key.keyid()];
+      if (!std::ranges::contains(held, "upstream")) {
+        held.emplace_back("upstream");
+      }
+    }
+  }
+  std::vector<std::string> all = notes;
+  for (const auto& [keyid, held] : roles_of) {
+    if (held.size() > 1) {
+      all.push_back(
+          Format("key {} counts as {}", ShortId(keyid), Join(held, " and ")));
+    }
+  }
+  return all;
 }
 
 }  // namespace custody

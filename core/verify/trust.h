@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,6 +15,7 @@
 #include "core/capture/commitment.h"
 #include "core/capture/note.h"
 #include "core/crypto/public_key.h"
+#include "core/merkle/leaf_index.h"
 #include "core/merkle/tree.h"
 
 namespace custody {
@@ -25,6 +27,8 @@ struct Bar {
   bool upstream_signature = false;
   // A delivery must bind a whole value of the result, not part of its text.
   bool whole_binding = false;
+  // The log copy must show each approval spent once, by this receipt.
+  bool single_use = false;
   // By tool name, or "*" for the others.
   std::map<std::string, int, std::less<>> approvers;
   std::optional<Duration> max_approval_lifetime;
@@ -46,6 +50,8 @@ struct Trust {
   // A copy of the log to recompute roots from, or why it could not be read.
   std::optional<Result<MemoryTree>> log_copy;
 
+  // Of that copy. A Verifier makes it, if the bar needs it.
+  std::shared_ptr<const LeafIndex> log_index;
   UpstreamKeys upstreams;
   // A tool named here must have its results signed, and by these keys alone.
   std::map<std::string, UpstreamKeys, std::less<>> tool_keys;
@@ -59,10 +65,17 @@ struct Trust {
   // Trusts the key for SDK receipts only, unless it is an issuer already.
   void AddSdkKey(const PublicKey& key);
 
+  // What a reader should know of these keys, such as one with two roles.
+  std::vector<std::string> NotesOnKeys() const;
+
   // The keys that may sign a tree head.
   KeySet HeadKeys() const;
   // Such as "log key 9d442884f3d4".
   std::string NameHeadSigner(std::string_view keyid) const;
+  // Whether it may sign only the heads of its own receipts.
+  bool IsOnlyAnSdk(const std::string& keyid) const {
+    return sdk_keyids.contains(keyid) && logs.Find(keyid) == nullptr;
+  }
 };
 
 }  // namespace custody

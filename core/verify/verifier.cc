@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 #include "core/verify/checks.h"
 
@@ -10,33 +9,7 @@ namespace custody {
 namespace {
 
 std::vector<std::string> NotesOn(const Trust& trust) {
-  const std::pair<std::string_view, const KeySet*> roles[] = {
-      {"issuer", &trust.issuers},
-      {"principal", &trust.principals},
-      {"approver", &trust.approvers},
-      {"log", &trust.logs},
-      {"upstream", &trust.upstreams}};
-  std::map<std::string_view, std::vector<std::string_view>> roles_of;
-  for (const auto& [role, keys] : roles) {
-    for (const PublicKey& key : keys->keys()) {
-      roles_of[key.keyid()].push_back(role);
-    }
-  }
-  for (const UpstreamKeys& keys : trust.tool_keys | std::views::values) {
-    for (const PublicKey& key : keys.keys()) {
-      auto& held = roles_of[key.keyid()];
-      if (!std::ranges::contains(held, "upstream")) {
-        held.emplace_back("upstream");
-      }
-    }
-  }
-  std::vector<std::string> notes = trust.notes;
-  for (const auto& [keyid, held] : roles_of) {
-    if (held.size() > 1) {
-      notes.push_back(
-          Format("key {} counts as {}", ShortId(keyid), Join(held, " and ")));
-    }
-  }
+  std::vector<std::string> notes = trust.NotesOnKeys();
   if (!trust.log_copy) {
     notes.emplace_back(
         "not checked: the root against a copy of the log; give --log");
@@ -52,7 +25,11 @@ std::vector<std::string> NotesOn(const Trust& trust) {
 }  // namespace
 
 Verifier::Verifier(Trust trust)
-    : trust_(std::move(trust)), standing_notes_(NotesOn(trust_)) {}
+    : trust_(std::move(trust)), standing_notes_(NotesOn(trust_)) {
+  if (trust_.bar.single_use && trust_.log_copy && *trust_.log_copy) {
+    trust_.log_index = std::make_shared<const LeafIndex>(**trust_.log_copy);
+  }
+}
 
 Result<Report> Verifier::Verify(const json::Value& bundle,
                                 const json::Value* disclosure) const {

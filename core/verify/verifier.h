@@ -18,13 +18,15 @@ class Verifier {
  public:
   explicit Verifier(Trust trust);
 
+  const Trust& trust() const { return trust_; }
+
   // Fails only if `bundle` is not shaped like one. Anything wrong inside it is
   // a failed check. A `disclosure` supplies values that the receipt withholds.
   Result<Report> Verify(const json::Value& bundle,
                         const json::Value* disclosure = nullptr) const;
 
  private:
-  const Trust trust_;
+  Trust trust_;
   const std::vector<std::string> standing_notes_;
   mutable SignatureCache cache_;
 };

@@ -26,6 +26,14 @@ Result<Admission::Ticket> Admission::Enter(size_t bytes) {
   return Ticket(this, Leave{bytes});
 }
 
+bool Admission::Extend(Ticket& ticket, size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (bytes_ + bytes > kMaxBytes) return false;
+  bytes_ += bytes;
+  ticket.get_deleter().bytes += bytes;
+  return true;
+}
+
 void Admission::Drain() {
   std::unique_lock lock(mutex_);
   draining_ = true;

@@ -27,6 +27,9 @@ class Admission {
   // Fails with kOverloaded past a limit, and kUnavailable once draining.
   Result<Ticket> Enter(size_t bytes);
 
+  // Counts more bytes for a request. Returns false past the limit.
+  bool Extend(Ticket& ticket, size_t bytes);
+
   // Refuses new requests and blocks until the others have ended.
   void Drain();
 

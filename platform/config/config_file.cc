@@ -147,6 +147,8 @@ std::string ConfigSection::PlaceOf(std::string_view key) const {
   return place_.empty() ? std::string(key) : Format("{}.{}", place_, key);
 }
 
+const std::string& ConfigSection::file_path() const { return file_.path_; }
+
 void ConfigSection::Expect(std::string_view key, std::string_view what) {
   Reject(key, Format("{}must be {}", Has(key) ? "" : "is missing; it ", what));
 }

@@ -68,6 +68,7 @@ class ConfigSection {
   void RejectUnsupported(std::string_view key, std::string_view feature);
   // Such as "approvals.tools[0].tool".
   std::string PlaceOf(std::string_view key) const;
+  const std::string& file_path() const;
 
  private:
   friend class ConfigFile;

@@ -97,6 +97,8 @@ class FileSystem {
   // Gives a file a second name, unless that is taken.
   virtual Status Link(const std::string& from, const std::string& to) = 0;
   virtual Status Rename(const std::string& from, const std::string& to) = 0;
+  virtual Status CopyOwnerAndMode(const std::string& from,
+                                  const std::string& to) = 0;
   // Removes a file or an empty directory.
   virtual Status Remove(const std::string& path) = 0;
   virtual Status SyncDirectory(const std::string& path) = 0;
@@ -105,9 +107,6 @@ class FileSystem {
 };
 
 FileSystem& RealFileSystem();
-
-// On the real file system.
-Status CopyOwnerAndMode(const std::string& from, const std::string& to);
 
 }  // namespace custody
 

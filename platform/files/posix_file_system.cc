@@ -184,6 +184,16 @@ class PosixFileSystem final : public FileSystem {
     return Outcome(std::rename(from.c_str(), to.c_str()), "write", to);
   }
 
+  Status CopyOwnerAndMode(const std::string& from,
+                          const std::string& to) override {
+    struct stat info{};
+    RETURN_IF_ERROR(Outcome(stat(from.c_str(), &info), "find", from));
+    RETURN_IF_ERROR(Outcome(chown(to.c_str(), info.st_uid, info.st_gid),
+                            "keep the owner of", from));
+    return Outcome(chmod(to.c_str(), info.st_mode & ALLPERMS),
+                   "keep the mode of", from);
+  }
+
   Status Remove(const std::string& path) override {
     return Outcome(std::remove(path.c_str()), "remove", path);
   }
@@ -204,15 +214,6 @@ class PosixFileSystem final : public FileSystem {
 FileSystem& RealFileSystem() {
   static FileSystem& files = *new PosixFileSystem();
   return files;
-}
-
-Status CopyOwnerAndMode(const std::string& from, const std::string& to) {
-  struct stat info{};
-  RETURN_IF_ERROR(Outcome(stat(from.c_str(), &info), "find", from));
-  RETURN_IF_ERROR(Outcome(chown(to.c_str(), info.st_uid, info.st_gid),
-                          "keep the owner of", from));
-  return Outcome(chmod(to.c_str(), info.st_mode & ALLPERMS), "keep the mode of",
-                 from);
 }
 
 }  // namespace custody

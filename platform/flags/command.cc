@@ -169,4 +169,13 @@ std::string ShowJson(const json::Value& value) {
   return PrintableLines(json::Pretty(value)) + "\n";
 }
 
+Result<Duration> ReadLifetime(std::string_view flag, double count,
+                              Duration unit) {
+  const std::chrono::duration<double, std::milli> lifetime = count * unit;
+  if (lifetime.count() >= 1 && lifetime < std::chrono::years(100)) {
+    return std::chrono::round<Duration>(lifetime);
+  }
+  return Fail("{} must be above zero, and come to less than 100 years", flag);
+}
+
 }  // namespace custody

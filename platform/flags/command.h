@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/instant.h"
 #include "core/base/result.h"
 #include "core/json/value.h"
 
@@ -85,6 +86,10 @@ Result<int> Finish(std::string_view text, int code = 0);
 
 // Indented JSON that is safe to print on a terminal, with a final newline.
 std::string ShowJson(const json::Value& value);
+
+// Reads the value of a flag such as --ttl-hours, which counts in `unit`.
+Result<Duration> ReadLifetime(std::string_view flag, double count,
+                              Duration unit);
 
 }  // namespace custody
 

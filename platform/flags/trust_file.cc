@@ -49,6 +49,7 @@ void ReadSingleValues(ConfigSection& root, TrustFlags& flags) {
 void ReadBar(ConfigSection& root, TrustFlags& flags) {
   flags.bar.strict |= root.Bool("requireStrict", false);
   flags.bar.proven |= root.Bool("requireProven", false);
+  flags.bar.single_use |= root.Bool("requireSingleUse", false);
   flags.bar.upstream_signature |= root.Bool("requireUpstream", false);
   flags.bar.whole_binding |= root.Bool("requireWholeBinding", false);
   if (const int64_t seconds =

@@ -91,6 +91,9 @@ void TrustFlags::AddTo(Command& command, Network network) {
                     "Demand a receipt from a gateway in strict mode");
   command.AddSwitch("--require-proven", bar.proven,
                     "Give no credit for a check on values that stay withheld");
+  command.AddSwitch("--require-single-use", bar.single_use,
+                    "Demand that the --log copy shows each approval spent "
+                    "once, by its receipt");
   command.AddSwitch("--require-upstream", bar.upstream_signature,
                     "Demand the upstream's signature on every result");
   command.AddSwitch(
@@ -105,6 +108,9 @@ void TrustFlags::AddTo(Command& command, Network network) {
 
 Status TrustFlags::Complete() {
   RETURN_IF_ERROR(ReadTrustFile());
+  if (bar.single_use && !log_file) {
+    return Fail("--require-single-use needs a copy of the log; give --log");
+  }
   if (!issuer_keys.empty() || !sdk_keys.empty()) return {};
   return Fail("--issuer-key is required, or a --trust file with issuerKeys");
 }

@@ -121,7 +121,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         socket_.get_executor(),
         [self = shared_from_this(), callback = std::move(callback)]() mutable {
           self->on_abandon_ = std::move(callback);
-          if (!self->socket_.is_open()) self->Close();
+          if (self->abandoned_) self->Abandon();
         });
   }
 
@@ -143,6 +143,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
     co_return !error;
   }
 
+  // A body counts against the server's limit as it arrives, whatever it
+  // declared.
+  bool Charge(size_t body_bytes) {
+    constexpr size_t kUnit = 64 << 10;
+    if (body_bytes < charged_bytes_ + kUnit) return true;
+    return site_->admission.Extend(
+        ticket_, body_bytes - std::exchange(charged_bytes_, body_bytes));
+  }
+
   // Reads the head, or else the body.
   Task<error_code> Parse(Parser& parser) {
     const bool head = !parser.is_header_done();
@@ -151,6 +160,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
       error_code error = http::error::need_more;
       if (input_.size() > 0) input_.consume(parser.put(input_.data(), error));
       if (error && error != http::error::need_more) co_return error;
+      if (!head && !Charge(parser.get().body().size())) {
+        co_return asio::error::no_buffer_space;
+      }
       if (error && !co_await Fill()) co_return asio::error::eof;
     }
     co_return error_code();
@@ -236,6 +248,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::ignore = socket_.close(ignored);
     watch_.cancel();
     progress_.cancel();
+    Abandon();
+  }
+
+  void Abandon() {
+    abandoned_ = true;
     if (on_abandon_) site_->loop.Defer(std::exchange(on_abandon_, nullptr));
   }
 
@@ -253,6 +270,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool replying_ = false;
   bool streaming_ = false;
   bool last_reply_ = false;
+  bool abandoned_ = false;
+  Admission::Ticket ticket_;  // Of the request that is being read.
+  size_t charged_bytes_ = 0;
   Callback on_abandon_;
 };
 
@@ -331,13 +351,23 @@ Task<bool> Connection::RefuseUnparsed(error_code error) {
   co_return co_await RefuseAndClose(
       error == http::error::body_limit
           ? service.refusal(413, service.body_too_large)
+      : error == asio::error::no_buffer_space
+          ? service.refusal(503,
+                            "the server holds too much already; nothing was "
+                            "done, so try again shortly")
       : error == http::error::header_limit
           ? service.refusal(431, "the headers are over the limit of 64 KiB")
           : service.refusal(400, "the request is not HTTP/1.1"));
 }
 
 Task<bool> Connection::ServeRequest() {
-  if (input_.size() == 0 && !co_await Fill()) co_return false;
+  if (input_.size() == 0 && !co_await Fill()) {
+    // The client may have closed only its own direction, so a reply still goes
+    // out.
+    Abandon();
+    if (!streaming_) co_await AwaitWritten();
+    co_return false;
+  }
   co_await AwaitWritten();
   if (!socket_.is_open()) co_return false;
 
@@ -362,7 +392,7 @@ Task<bool> Connection::ServeRequest() {
 
   const uint64_t length = parser.content_length().value_or(0);
   const bool too_large = length > service.max_body_bytes;
-  auto ticket = site_->admission.Enter(too_large ? 0 : length);
+  auto ticket = site_->admission.Enter(0);
   HttpService::Routing routing =
       ticket ? service.route(request)
              : std::unexpected(service.refusal(503, ticket.error().message));
@@ -378,8 +408,10 @@ Task<bool> Connection::ServeRequest() {
 
   if (request.headers.Find("expect")) Write("HTTP/1.1 100 Continue\r\n\r\n");
   parser.body_limit(service.max_body_bytes);
+  ticket_ = *std::move(ticket);
+  charged_bytes_ = 0;
   if (const error_code error = co_await Parse(parser)) {
-    ticket = nullptr;
+    ticket_ = nullptr;
     co_return co_await RefuseUnparsed(error);
   }
   request.body = std::move(parser.get().body());
@@ -387,7 +419,7 @@ Task<bool> Connection::ServeRequest() {
   replying_ = true;
   last_reply_ = !keep_alive;
   site_->loop.Spawn(
-      Handle(site_, *std::move(ticket), *std::move(routing), std::move(request),
+      Handle(site_, std::move(ticket_), *std::move(routing), std::move(request),
              std::make_shared<Reply>(shared_from_this(), keep_alive)));
   co_return true;
 }

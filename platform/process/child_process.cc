@@ -1,6 +1,9 @@
 #include "platform/process/child_process.h"
 
+#include <unistd.h>
+
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/readable_pipe.hpp>
 #include <boost/asio/writable_pipe.hpp>
 #include <boost/process/v2/environment.hpp>
@@ -8,6 +11,7 @@
 #include <boost/process/v2/start_dir.hpp>
 #include <boost/process/v2/stdio.hpp>
 #include <filesystem>
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -18,6 +22,15 @@ namespace asio = boost::asio;
 namespace process = boost::process::v2;
 using boost::system::error_code;
 
+// Linux 5.4's number for it, which older headers lack.
+constexpr int kPidfdOpen = 434;
+
+struct ExitWatch {
+  asio::posix::stream_descriptor pidfd;
+  std::mutex mutex;
+  std::function<void()> on_exit;
+};
+
 class RunningChild final : public ChildProcess {
  public:
   RunningChild() = default;
@@ -25,6 +38,10 @@ class RunningChild final : public ChildProcess {
   RunningChild& operator=(const RunningChild&) = delete;
 
   ~RunningChild() override {
+    if (watch_ != nullptr) {
+      const std::scoped_lock lock(watch_->mutex);
+      watch_->on_exit = nullptr;
+    }
     channel_.reset();
     error_code ignored;
     if (ExitsSoon()) return;
@@ -34,6 +51,22 @@ class RunningChild final : public ChildProcess {
 
   Status Launch(EventLoop& loop, const CommandLine& command);
   LineChannel& channel() override { return *channel_; }
+
+  void WatchForExit(std::function<void()> on_exit) override {
+    const auto fd = static_cast<int>(syscall(kPidfdOpen, process_.id(), 0));
+    if (fd < 0) return;
+    watch_ = std::make_shared<ExitWatch>(
+        asio::posix::stream_descriptor(loop_->context(), fd));
+    watch_->on_exit = std::move(on_exit);
+    watch_->pidfd.async_wait(asio::posix::stream_descriptor::wait_read,
+                             [watch = watch_, loop = loop_](const error_code&) {
+                               // Time to read what it wrote last.
+                               loop->After(Duration(200), [watch] {
+                                 const std::scoped_lock lock(watch->mutex);
+                                 if (watch->on_exit) watch->on_exit();
+                               });
+                             });
+  }
 
  private:
   bool ExitsSoon() {
@@ -49,6 +82,8 @@ class RunningChild final : public ChildProcess {
   asio::io_context idle_;
   process::process process_{idle_};
   std::unique_ptr<LineChannel> channel_;
+  EventLoop* loop_ = nullptr;
+  std::shared_ptr<ExitWatch> watch_;
 };
 
 Status RunningChild::Launch(EventLoop& loop, const CommandLine& command) {
@@ -82,6 +117,7 @@ Status RunningChild::Launch(EventLoop& loop, const CommandLine& command) {
       process::process_start_dir(directory),
       process::process_environment(variables));
   if (error) return Fail("cannot run {}: {}", command.program, error.message());
+  loop_ = &loop;
   channel_ =
       std::make_unique<LineChannel>(loop, output.release(), input.release());
   return {};

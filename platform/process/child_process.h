@@ -1,6 +1,7 @@
 #ifndef PLATFORM_PROCESS_CHILD_PROCESS_H_
 #define PLATFORM_PROCESS_CHILD_PROCESS_H_
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -34,6 +35,11 @@ class ChildProcess {
   virtual ~ChildProcess() = default;
 
   virtual LineChannel& channel() = 0;
+
+  // Calls `on_exit` on the loop soon after the process has ended, unless this
+  // is destroyed first. Its output may stay open for longer, in a child of its
+  // own.
+  virtual void WatchForExit(std::function<void()> on_exit) = 0;
 };
 
 }  // namespace custody

@@ -44,4 +44,9 @@ bool WaitForStop(Duration limit) {
   return poll(&watch, 1, static_cast<int>(limit.count())) > 0;
 }
 
+void WaitUntilStopped() {
+  while (!WaitForStop(std::chrono::hours(1))) {
+  }
+}
+
 }  // namespace custody

@@ -17,6 +17,11 @@ void RequestStop();
 // Blocks for up to `limit`, and returns true if a stop has been requested.
 bool WaitForStop(Duration limit);
 
+void WaitUntilStopped();
+
+// Always false without CatchStopSignals.
+inline bool StopRequested() { return WaitForStop(Duration(0)); }
+
 }  // namespace custody
 
 #endif  // PLATFORM_PROCESS_SIGNALS_H_

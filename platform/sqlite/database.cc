@@ -16,16 +16,8 @@ Status PrepareFile(const std::string& path) {
   FileSystem& files = RealFileSystem();
   const std::string directory = ParentOf(path);
   RETURN_IF_ERROR(CreateDirectories(files, directory, Access::kOwnerOnly));
+  RETURN_IF_ERROR(Database::CheckDirectory(directory));
   std::error_code error;
-  const fs::file_status status = fs::symlink_status(directory, error);
-  if (!fs::is_directory(status) ||
-      (status.permissions() & (fs::perms::group_all | fs::perms::others_all)) !=
-          fs::perms::none) {
-    return Fail(
-        "{} must be a directory of mode 0700 and no symbolic link; give the "
-        "database one of its own, which is made if it is missing",
-        directory);
-  }
   // SQLite would make it readable by all, and its side files likewise.
   if (FailedWith(files.KindOf(path), ErrorCode::kNotFound)) {
     const auto made =
@@ -43,6 +35,20 @@ Status PrepareFile(const std::string& path) {
 }
 
 }  // namespace
+
+Status Database::CheckDirectory(const std::string& directory) {
+  std::error_code error;
+  const fs::file_status status = fs::symlink_status(directory, error);
+  if (!fs::is_directory(status) ||
+      (status.permissions() & (fs::perms::group_all | fs::perms::others_all)) !=
+          fs::perms::none) {
+    return Fail(
+        "{} must be a directory of mode 0700 and no symbolic link; give the "
+        "database one of its own, which is made if it is missing",
+        directory);
+  }
+  return {};
+}
 
 Result<std::unique_ptr<Database>> Database::Open(const std::string& path) {
   RETURN_IF_ERROR(PrepareFile(path));

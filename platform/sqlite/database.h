@@ -29,6 +29,8 @@ class Database {
   // others can enter, and any link.
   static Result<std::unique_ptr<Database>> Open(const std::string& path);
 
+  static Status CheckDirectory(const std::string& directory);
+
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();

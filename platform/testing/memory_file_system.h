@@ -44,6 +44,11 @@ class MemoryFileSystem final : public FileSystem {
   Result<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode,
                                      Access access) override;
   Result<FileStamp> Stamp(const std::string& path) override;
+  // It has neither.
+  Status CopyOwnerAndMode(const std::string& from,
+                          const std::string& /*to*/) override {
+    return Stamp(from).transform([](const FileStamp&) {});
+  }
   Result<FileKind> KindOf(const std::string& path) override {
     return Stamp(path).transform(
         [](const FileStamp& stamp) { return stamp.kind; });

@@ -3,7 +3,9 @@
 #ifndef SERVICES_APPROVALS_APPROVALS_H_
 #define SERVICES_APPROVALS_APPROVALS_H_
 
+#include <chrono>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +16,7 @@
 #include "core/dsse/envelope.h"
 #include "core/json/value.h"
 #include "platform/async/task.h"
+#include "platform/markers/spend.h"
 
 namespace custody {
 
@@ -28,22 +31,44 @@ struct ApprovalSettings {
 struct OfferedApproval {
   CallView call;
   const json::Value& envelope;
+  // The ids of the keys that signed the links of the call's grant.
+  std::span<const std::string> grant_signers;
+};
+
+enum class RequestStatus : uint8_t {
+  kNone,
+  kPending,
+  kApproved,
+  kDenied,
+  // The same call went out a moment ago, so nobody is asked about it again.
+  kRan,
+  kMayHaveRun,
+};
+
+// Where a call stands with the people who approve it.
+struct RequestState {
+  std::string call_key;  // The same for every identical call.
+  RequestStatus status = RequestStatus::kNone;
+  std::string request_id;
+  std::string receipt_id;  // Of the call that ran, or may have.
+  int signatures = 0;
+  std::string link;
+  // For how long a gateway should hold the call.
+  std::chrono::seconds wait{0};
 };
 
 struct ApprovalVerdict {
-  ApprovalRule rule;
+  int min_approvers = 1;  // For this call. With 0, it needs no approval.
+  FieldMap fields;
+  // Absent unless requests are on, and the call is one that people could
+  // approve.
+  std::optional<RequestState> request;
   // With only its trusted signatures. Absent if it is malformed or has none.
   std::optional<Envelope> envelope;
   // Why the call is not approved. Absent if it is.
   std::optional<std::string> error;
   // It has been used, so consuming it would fail. False promises nothing.
   bool spent = false;
-};
-
-struct Spend {
-  // Empty if the record was cut short, in which case no call ran.
-  std::string receipt_id;
-  Instant consumed_at;
 };
 
 // Thread-safe. Where a method takes a `store_id` that is not empty, it refuses
@@ -54,8 +79,9 @@ class Approvals {
 
   virtual Task<Result<ApprovalSettings>> GetSettings() = 0;
 
-  // Returns nothing if no rule covers the tool. It spends nothing. An error
-  // means that the answer is unknown.
+  // Returns nothing if no rule covers the tool. It spends nothing. A call that
+  // offers no approval is judged by the one that its request has gathered. An
+  // error means that the answer is unknown.
   virtual Task<Result<std::optional<ApprovalVerdict>>> Check(
       OfferedApproval offer, Instant at) = 0;
 
@@ -70,15 +96,19 @@ class Approvals {
   // False once only a restart of this process can make it work again.
   virtual bool healthy() const { return true; }
 
-  // Returns nothing if the approval is not spent.
-  virtual Task<Result<std::optional<Spend>>> FindSpend(
-      std::string approval_id, std::string store_id) = 0;
-};
+  virtual Task<Result<SpendSearch>> FindSpend(std::string approval_id,
+                                              std::string store_id) = 0;
 
-inline Status AlreadyUsed(std::string_view approval_id) {
-  return Fail(ErrorCode::kAlreadyExists, "approval {} has already been used",
-              approval_id);
-}
+  // Asks people to approve the call, unless its state already says otherwise.
+  // The arguments of a private one are erased when its request ends.
+  virtual Task<Result<RequestState>> OpenRequest(OfferedApproval offer,
+                                                 bool is_private) = 0;
+
+  // Tells approvers, and later identical calls, a receipt's execution status.
+  virtual Task<Status> ReportOutcome(std::string call_key,
+                                     std::string receipt_id,
+                                     std::string status) = 0;
+};
 
 }  // namespace custody
 

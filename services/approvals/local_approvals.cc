@@ -4,39 +4,53 @@
 
 #include "core/approval/ambiguity.h"
 #include "core/json/write.h"
-#include "platform/files/evidence_files.h"
 
 namespace custody {
+namespace {
+
+constexpr std::string_view kInvalid = "invalid approval";
+
+Result<CallBinding> BindingOf(const CallView& call, const ApprovalRule& rule) {
+  return InContext(
+      kInvalid,
+      RefuseAmbiguousForApproval(call.args, rule.fields).and_then([&] {
+        return CallBinding::Of(call, rule.fields);
+      }));
+}
+
+}  // namespace
 
 Result<std::unique_ptr<LocalApprovals>> LocalApprovals::Open(
     Runtime runtime, ApprovalsConfig config) {
-  ASSIGN_OR_RETURN(
-      ApproverKeys keys,
-      LoadPublicKeys<ApproverKeys>(runtime.files, config.trusted_key_files));
-  ASSIGN_OR_RETURN(auto spent, SpentStore::Open(runtime, config.used_dir));
-  return std::make_unique<LocalApprovals>(runtime.clock, std::move(config),
-                                          std::move(keys), std::move(spent));
+  std::unique_ptr<LocalApprovals> opened(
+      new LocalApprovals(runtime.clock, std::move(config)));
+  const ApprovalsConfig& settings = opened->config_;
+  ASSIGN_OR_RETURN(opened->roster_,
+                   Roster::Open(runtime.files, runtime.clock, settings));
+  ASSIGN_OR_RETURN(opened->spent_,
+                   SpentStore::Open(runtime, settings.used_dir));
+  if (!settings.requests) return opened;
+  ASSIGN_OR_RETURN(opened->desk_,
+                   RequestDesk::Open(runtime, settings, *opened->roster_));
+  ASSIGN_OR_RETURN(opened->upkeep_,
+                   RequestUpkeep::Start(runtime, *opened->desk_));
+  return opened;
 }
 
-LocalApprovals::LocalApprovals(const Clock& clock, ApprovalsConfig config,
-                               ApproverKeys keys,
-                               std::unique_ptr<SpentStore> spent)
-    : clock_(clock),
-      config_(std::move(config)),
-      keys_(std::move(keys)),
-      spent_(std::move(spent)) {}
-
 Result<ApprovalSettings> LocalApprovals::SettingsOf(
-    FileSystem& files, const ApprovalsConfig& config) {
-  ASSIGN_OR_RETURN(const auto keys, LoadPublicKeys<ApproverKeys>(
-                                        files, config.trusted_key_files));
+    Runtime runtime, const ApprovalsConfig& config) {
+  ASSIGN_OR_RETURN(const auto roster,
+                   Roster::Open(runtime.files, runtime.clock, config));
+  if (config.requests && config.requests->webhook) {
+    RETURN_IF_ERROR(Webhook::Open(*config.requests->webhook));
+  }
   return ApprovalSettings{.rules = config.rules,
-                          .approver_keyids = keys.keyids()};
+                          .approver_keyids = roster->Everyone().keyids()};
 }
 
 Task<Result<ApprovalSettings>> LocalApprovals::GetSettings() {
   co_return ApprovalSettings{.rules = config_.rules,
-                             .approver_keyids = keys_.keyids(),
+                             .approver_keyids = roster_->Everyone().keyids(),
                              .store_id = spent_->id()};
 }
 
@@ -44,8 +58,8 @@ Result<VerifiedApproval> LocalApprovals::Bind(const SignedApproval& approval,
                                               const CallView& call,
                                               const ApprovalRule& rule,
                                               Instant at) const {
-  RETURN_IF_ERROR(InContext(
-      "invalid approval", RefuseAmbiguousForApproval(call.args, rule.fields)));
+  RETURN_IF_ERROR(
+      InContext(kInvalid, RefuseAmbiguousForApproval(call.args, rule.fields)));
   return VerifiedApproval::Verify(approval, call, rule.fields, at,
                                   config_.max_lifetime);
 }
@@ -58,24 +72,79 @@ Status LocalApprovals::CheckStore(std::string_view store_id) const {
       "every replica needs the same usedDir");
 }
 
-Task<Result<std::optional<ApprovalVerdict>>> LocalApprovals::Check(
-    OfferedApproval offer, Instant at) {
+Result<const ApprovalRule*> LocalApprovals::RuleFor(
+    const OfferedApproval& offer) const {
   const ApprovalRule* rule = FindRule(config_.rules, offer.call.tool);
-  if (rule == nullptr) co_return std::nullopt;
-  ApprovalVerdict verdict{.rule = *rule};
-  auto approval = SignedApproval::Verify(offer.envelope, keys_,
-                                         rule->min_approvers, &signatures_);
+  if (rule == nullptr) {
+    return Fail("no approval rule covers tool {}",
+                json::Quote(offer.call.tool));
+  }
+  return rule;
+}
+
+void LocalApprovals::Judge(const OfferedApproval& offer,
+                           const json::Value& envelope, Instant at,
+                           ApprovalVerdict& verdict) {
+  const ApprovalRule& rule = **RuleFor(offer);
+  const auto approvers = roster_->For(rule, offer.grant_signers);
+  auto approval = SignedApproval::Verify(envelope, approvers->keys,
+                                         verdict.min_approvers, &signatures_);
   const auto verified =
       approval.and_then([&](const SignedApproval& signed_one) {
-        return Bind(signed_one, offer.call, *rule, at);
+        return Bind(signed_one, offer.call, rule, at);
       });
   if (!verified) verdict.error = verified.error().message;
   verdict.spent = verified && spent_->SeemsSpent(verified->id());
   // Too few signatures are still evidence of who did sign.
   if (!approval) {
-    approval = SignedApproval::Verify(offer.envelope, keys_, 1, &signatures_);
+    approval =
+        SignedApproval::Verify(envelope, approvers->keys, 1, &signatures_);
   }
   if (approval) verdict.envelope = approval->envelope();
+}
+
+// For a call that brings no approval: the one that people have signed for it.
+Status LocalApprovals::JudgeByRequest(const OfferedApproval& offer, Instant at,
+                                      ApprovalVerdict& verdict) {
+  const auto binding = BindingOf(offer.call, **RuleFor(offer));
+  if (!binding) {
+    verdict.error = binding.error().message;
+    return {};
+  }
+  ASSIGN_OR_RETURN(auto standing, desk_->StandingOf(*binding));
+  RequestState& state = verdict.request.emplace(std::move(standing.state));
+  if (!offer.envelope.is_null()) {
+    state = {.call_key = std::move(state.call_key)};
+    Judge(offer, offer.envelope, at, verdict);
+    return {};
+  }
+  Judge(offer, standing.envelope, at, verdict);
+  if (verdict.error) {
+    verdict.envelope.reset();
+  } else {
+    state.status = RequestStatus::kApproved;
+  }
+  return {};
+}
+
+Task<Result<std::optional<ApprovalVerdict>>> LocalApprovals::Check(
+    OfferedApproval offer, Instant at) {
+  const ApprovalRule* rule = FindRule(config_.rules, offer.call.tool);
+  if (rule == nullptr) co_return std::nullopt;
+  ApprovalVerdict verdict{.min_approvers = rule->ApproversFor(offer.call.args),
+                          .fields = rule->fields};
+  // The amount that exempts it must be the only one that the tool can read.
+  if (verdict.min_approvers == 0) {
+    if (RefuseAmbiguousForApproval(offer.call.args, rule->fields)) {
+      co_return verdict;
+    }
+    verdict.min_approvers = rule->min_approvers;
+    verdict.error = BindingOf(offer.call, *rule).error().message;
+  } else if (desk_ != nullptr) {
+    CO_RETURN_IF_ERROR(JudgeByRequest(offer, at, verdict));
+  } else {
+    Judge(offer, offer.envelope, at, verdict);
+  }
   co_return verdict;
 }
 
@@ -83,25 +152,56 @@ Task<Status> LocalApprovals::Consume(OfferedApproval offer,
                                      std::string receipt_id,
                                      std::string store_id) {
   CO_RETURN_IF_ERROR(CheckStore(store_id));
-  const ApprovalRule* rule = FindRule(config_.rules, offer.call.tool);
-  if (rule == nullptr) {
-    co_return Fail("no approval rule covers tool {}",
-                   json::Quote(offer.call.tool));
-  }
-  Spend spend{.receipt_id = std::move(receipt_id), .consumed_at = clock_.Now()};
+  CO_ASSIGN_OR_RETURN(const ApprovalRule* rule, RuleFor(offer));
+  const Spend spend{.receipt_id = std::move(receipt_id),
+                    .consumed_at = clock_.Now()};
   CO_ASSIGN_OR_RETURN(
       const SignedApproval approval,
-      SignedApproval::Verify(offer.envelope, keys_, rule->min_approvers,
-                             &signatures_));
+      SignedApproval::Verify(
+          offer.envelope, roster_->For(*rule, offer.grant_signers)->keys,
+          std::max(1, rule->ApproversFor(offer.call.args)), &signatures_));
   CO_ASSIGN_OR_RETURN(const VerifiedApproval verified,
                       Bind(approval, offer.call, *rule, spend.consumed_at));
-  co_return co_await spent_->Consume(verified, std::move(spend));
+  if (desk_ == nullptr) co_return co_await spent_->Consume(verified, spend);
+
+  // First, so that no call runs without a record that warns of running it
+  // again.
+  CO_ASSIGN_OR_RETURN(
+      const std::string call_key,
+      co_await desk_->NoteRun(approval.statement(), spend.receipt_id));
+  const Status spent = co_await spent_->Consume(verified, spend);
+  if (!spent) {
+    std::ignore =
+        co_await desk_->NoteOutcome(call_key, spend.receipt_id, "withheld");
+  }
+  co_return spent;
 }
 
-Task<Result<std::optional<Spend>>> LocalApprovals::FindSpend(
-    std::string approval_id, std::string store_id) {
+Task<Result<SpendSearch>> LocalApprovals::FindSpend(std::string approval_id,
+                                                    std::string store_id) {
   CO_RETURN_IF_ERROR(CheckStore(store_id));
   co_return spent_->Find(approval_id);
+}
+
+Task<Result<RequestState>> LocalApprovals::OpenRequest(OfferedApproval offer,
+                                                       bool is_private) {
+  if (desk_ == nullptr) {
+    co_return Fail(ErrorCode::kFailedPrecondition,
+                   "requests are not turned on");
+  }
+  CO_ASSIGN_OR_RETURN(const ApprovalRule* rule, RuleFor(offer));
+  CO_ASSIGN_OR_RETURN(const CallBinding binding, BindingOf(offer.call, *rule));
+  auto state = co_await desk_->Ask(binding, offer, *rule, is_private);
+  upkeep_->Wake();
+  co_return state;
+}
+
+Task<Status> LocalApprovals::ReportOutcome(std::string call_key,
+                                           std::string receipt_id,
+                                           std::string status) {
+  if (desk_ == nullptr) co_return Status();
+  co_return co_await desk_->NoteOutcome(
+      std::move(call_key), std::move(receipt_id), std::move(status));
 }
 
 }  // namespace custody

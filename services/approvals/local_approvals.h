@@ -6,12 +6,14 @@
 #include <string>
 
 #include "core/approval/verify.h"
-#include "core/crypto/public_key.h"
 #include "core/crypto/signature_cache.h"
+#include "platform/markers/spent_store.h"
 #include "platform/runtime/runtime.h"
 #include "services/approvals/approvals.h"
 #include "services/approvals/config.h"
-#include "services/approvals/spent_store.h"
+#include "services/approvals/requests/desk.h"
+#include "services/approvals/requests/upkeep.h"
+#include "services/approvals/roster.h"
 
 namespace custody {
 
@@ -21,25 +23,38 @@ class LocalApprovals final : public Approvals {
  public:
   static Result<std::unique_ptr<LocalApprovals>> Open(Runtime runtime,
                                                       ApprovalsConfig config);
-  // What GetSettings would say, but for the store, which it leaves unopened.
-  static Result<ApprovalSettings> SettingsOf(FileSystem& files,
-                                             const ApprovalsConfig& config);
 
-  LocalApprovals(const Clock& clock, ApprovalsConfig config, ApproverKeys keys,
-                 std::unique_ptr<SpentStore> spent);
+  // What GetSettings would say, but for the store, which it leaves unopened.
+  static Result<ApprovalSettings> SettingsOf(Runtime runtime,
+                                             const ApprovalsConfig& config);
 
   Task<Result<ApprovalSettings>> GetSettings() override;
   Task<Result<std::optional<ApprovalVerdict>>> Check(OfferedApproval offer,
                                                      Instant at) override;
   Task<Status> Consume(OfferedApproval offer, std::string receipt_id,
                        std::string store_id) override;
-  Task<Result<std::optional<Spend>>> FindSpend(std::string approval_id,
-                                               std::string store_id) override;
+  Task<Result<SpendSearch>> FindSpend(std::string approval_id,
+                                      std::string store_id) override;
+  Task<Result<RequestState>> OpenRequest(OfferedApproval offer,
+                                         bool is_private) override;
+  Task<Status> ReportOutcome(std::string call_key, std::string receipt_id,
+                             std::string status) override;
 
   const Clock& clock() const { return clock_; }
   bool healthy() const override { return spent_->healthy(); }
 
+  // Null unless the config has `requests`.
+  RequestDesk* desk() { return desk_.get(); }
+
  private:
+  LocalApprovals(const Clock& clock, ApprovalsConfig config)
+      : clock_(clock), config_(std::move(config)) {}
+
+  Result<const ApprovalRule*> RuleFor(const OfferedApproval& offer) const;
+  void Judge(const OfferedApproval& offer, const json::Value& envelope,
+             Instant at, ApprovalVerdict& verdict);
+  Status JudgeByRequest(const OfferedApproval& offer, Instant at,
+                        ApprovalVerdict& verdict);
   Result<VerifiedApproval> Bind(const SignedApproval& approval,
                                 const CallView& call, const ApprovalRule& rule,
                                 Instant at) const;
@@ -47,9 +62,11 @@ class LocalApprovals final : public Approvals {
 
   const Clock& clock_;
   const ApprovalsConfig config_;
-  const ApproverKeys keys_;
-  const std::unique_ptr<SpentStore> spent_;
   SignatureCache signatures_;
+  std::unique_ptr<Roster> roster_;
+  std::unique_ptr<SpentStore> spent_;
+  std::unique_ptr<RequestDesk> desk_;
+  std::unique_ptr<RequestUpkeep> upkeep_;
 };
 
 }  // namespace custody

@@ -24,6 +24,9 @@ void WriteCall(const OfferedApproval& offer, v1::ApprovalCall& out) {
   out.set_agent(ToUtf8(offer.call.agent));
   out.set_tool(ToUtf8(offer.call.tool));
   out.set_arguments(json::Compact(offer.call.args));
+  for (const std::string& keyid : offer.grant_signers) {
+    out.add_grant_signers(keyid);
+  }
   if (!offer.envelope.is_null()) {
     out.set_approval(json::Compact(offer.envelope));
   }
@@ -38,11 +41,27 @@ Result<ApprovalRule> ReadRule(const v1::ApprovalRule& in) {
   return rule;
 }
 
+// An unknown status is taken for a request that is still pending.
+RequestState ReadState(const v1::RequestState& in) {
+  return {.call_key = in.call_key(),
+          .status = v1::RequestStatus_IsValid(in.status())
+                        ? static_cast<RequestStatus>(in.status())
+                        : RequestStatus::kPending,
+          .request_id = in.request_id(),
+          .receipt_id = in.receipt_id(),
+          .signatures = static_cast<int>(in.signatures()),
+          .link = in.link(),
+          .wait = std::chrono::seconds(in.wait_seconds())};
+}
+
 Result<ApprovalVerdict> ReadVerdict(const v1::ApprovalVerdict& in) {
-  ApprovalVerdict verdict{.spent = in.spent()};
-  ASSIGN_OR_RETURN(verdict.rule, ReadRule(in.rule()));
+  ASSIGN_OR_RETURN(ApprovalRule rule, ReadRule(in.rule()));
+  ApprovalVerdict verdict{.min_approvers = rule.min_approvers,
+                          .fields = std::move(rule.fields),
+                          .spent = in.spent()};
+  if (in.has_request()) verdict.request = ReadState(in.request());
   if (!in.approved()) verdict.error = in.error();
-  if (in.approved() || !in.envelope().empty()) {
+  if ((in.approved() && verdict.min_approvers > 0) || !in.envelope().empty()) {
     ASSIGN_OR_RETURN(verdict.envelope,
                      json::Parse(in.envelope()).and_then(Envelope::FromJson));
   }
@@ -107,8 +126,8 @@ class RemoteApprovals final : public Approvals {
     }
   }
 
-  Task<Result<std::optional<Spend>>> FindSpend(std::string approval_id,
-                                               std::string store_id) override {
+  Task<Result<SpendSearch>> FindSpend(std::string approval_id,
+                                      std::string store_id) override {
     v1::GetSpendRequest request;
     request.set_approval_id(std::move(approval_id));
     request.set_store_id(std::move(store_id));
@@ -117,11 +136,40 @@ class RemoteApprovals final : public Approvals {
         co_await lookups_.Call([&](grpc::ClientContext* context) {
           return stub_.GetSpend(context, request, &response);
         }));
-    if (!response.spent()) co_return std::nullopt;
-    co_return Spend{
-        .receipt_id = response.receipt_id(),
-        .consumed_at =
-            ParseInstant(response.consume_time()).value_or(Instant())};
+    SpendSearch search{.horizon = ParseInstant(response.horizon())};
+    if (response.spent()) {
+      search.spend = {
+          .receipt_id = response.receipt_id(),
+          .consumed_at =
+              ParseInstant(response.consume_time()).value_or(Instant())};
+    }
+    co_return search;
+  }
+
+  Task<Result<RequestState>> OpenRequest(OfferedApproval offer,
+                                         bool is_private) override {
+    v1::OpenRequestRequest request;
+    WriteCall(offer, *request.mutable_call());
+    request.set_erase_when_settled(is_private);
+    v1::OpenRequestResponse response;
+    CO_RETURN_IF_ERROR(co_await connection_.Await([&](auto* context,
+                                                      auto done) {
+      stub_.async()->OpenRequest(context, &request, &response, std::move(done));
+    }));
+    co_return ReadState(response.request());
+  }
+
+  Task<Status> ReportOutcome(std::string call_key, std::string receipt_id,
+                             std::string status) override {
+    v1::ReportOutcomeRequest request;
+    request.set_call_key(std::move(call_key));
+    request.set_receipt_id(std::move(receipt_id));
+    request.set_status(std::move(status));
+    v1::ReportOutcomeResponse response;
+    co_return co_await connection_.Await([&](auto* context, auto done) {
+      stub_.async()->ReportOutcome(context, &request, &response,
+                                   std::move(done));
+    });
   }
 
  private:

@@ -6,6 +6,7 @@
 #include "agent_custody/v1/approvals.grpc.pb.h"
 #include "core/json/parse.h"
 #include "core/json/write.h"
+#include "core/receipt/execution.h"
 #include "core/text/utf8.h"
 #include "platform/rpc/batch.h"
 
@@ -22,7 +23,9 @@ class ParsedCall {
     ASSIGN_OR_RETURN(parsed.args_,
                      InContext("arguments", json::Parse(call.arguments())));
     // Whatever is wrong with an approval is a verdict, never a failed RPC.
-    parsed.envelope_ = json::Parse(call.approval()).value_or(nullptr);
+    if (!call.approval().empty()) {
+      parsed.envelope_ = json::Parse(call.approval()).value_or(false);
+    }
     return parsed;
   }
 
@@ -31,13 +34,18 @@ class ParsedCall {
                      .agent = call_.agent(),
                      .tool = call_.tool(),
                      .args = args_},
-            .envelope = envelope_};
+            .envelope = envelope_,
+            .grant_signers = grant_signers_};
   }
 
  private:
-  explicit ParsedCall(const v1::ApprovalCall& call) : call_(call) {}
+  explicit ParsedCall(const v1::ApprovalCall& call)
+      : call_(call),
+        grant_signers_(call.grant_signers().begin(),
+                       call.grant_signers().end()) {}
 
   const v1::ApprovalCall& call_;
+  std::vector<std::string> grant_signers_;
   json::Value args_;
   json::Value envelope_;
 };
@@ -47,6 +55,17 @@ void WriteRule(const ApprovalRule& rule, v1::ApprovalRule& out) {
   out.set_min_approvers(rule.min_approvers);
   out.mutable_fields()->insert(rule.fields.entries().begin(),
                                rule.fields.entries().end());
+}
+
+// Both enumerations list the statuses in one order.
+void WriteState(const RequestState& state, v1::RequestState& out) {
+  out.set_call_key(state.call_key);
+  out.set_status(static_cast<v1::RequestStatus>(state.status));
+  out.set_request_id(state.request_id);
+  out.set_receipt_id(state.receipt_id);
+  out.set_signatures(state.signatures);
+  out.set_link(state.link);
+  out.set_wait_seconds(state.wait.count());
 }
 
 v1::ConsumeOutcome OutcomeOf(const Status& consumed) {
@@ -87,7 +106,11 @@ Task<Status> Handle(LocalApprovals& approvals, const v1::CheckRequest& request,
                       co_await approvals.Check(call.offer(), *at));
   if (!verdict) co_return Status();
   v1::ApprovalVerdict& out = *response.mutable_verdict();
-  WriteRule(verdict->rule, *out.mutable_rule());
+  WriteRule({.tool = request.call().tool(),
+             .min_approvers = verdict->min_approvers,
+             .fields = verdict->fields},
+            *out.mutable_rule());
+  if (verdict->request) WriteState(*verdict->request, *out.mutable_request());
   out.set_approved(!verdict->error);
   out.set_spent(verdict->spent);
   out.set_error(ToUtf8(verdict->error.value_or("")));
@@ -117,14 +140,38 @@ Task<Status> Handle(LocalApprovals& approvals,
                     const v1::GetSpendRequest& request,
                     v1::GetSpendResponse& response) {
   CO_ASSIGN_OR_RETURN(
-      const auto spend,
+      const SpendSearch search,
       co_await approvals.FindSpend(request.approval_id(), request.store_id()));
+  const std::optional<Spend>& spend = search.spend;
+  if (search.horizon) response.set_horizon(FormatInstant(*search.horizon));
   response.set_spent(spend.has_value());
   if (spend && !spend->receipt_id.empty()) {
     response.set_receipt_id(ToUtf8(spend->receipt_id));
     response.set_consume_time(FormatInstant(spend->consumed_at));
   }
   co_return Status();
+}
+
+Task<Status> Handle(LocalApprovals& approvals,
+                    const v1::OpenRequestRequest& request,
+                    v1::OpenRequestResponse& response) {
+  CO_ASSIGN_OR_RETURN(const ParsedCall call, ParsedCall::Of(request.call()));
+  CO_ASSIGN_OR_RETURN(const RequestState state,
+                      co_await approvals.OpenRequest(
+                          call.offer(), request.erase_when_settled()));
+  WriteState(state, *response.mutable_request());
+  co_return Status();
+}
+
+Task<Status> Handle(LocalApprovals& approvals,
+                    const v1::ReportOutcomeRequest& request,
+                    v1::ReportOutcomeResponse& /*response*/) {
+  if (ParseExecutionStatus(request.status())
+          .value_or(ExecutionStatus::kDenied) == ExecutionStatus::kDenied) {
+    co_return Fail("status must be executed, failed, error or withheld");
+  }
+  co_return co_await approvals.ReportOutcome(
+      request.call_key(), request.receipt_id(), request.status());
 }
 
 Task<Status> HandleEach(LocalApprovals& approvals, const auto& request,
@@ -145,6 +192,8 @@ class ApprovalsService final : public v1::ApprovalsService::CallbackService {
   CUSTODY_RPC(Consume, server_, Handle(approvals_, request, response))
   CUSTODY_RPC(BatchCheck, server_, HandleEach(approvals_, request, response))
   CUSTODY_RPC(BatchConsume, server_, HandleEach(approvals_, request, response))
+  CUSTODY_RPC(OpenRequest, server_, Handle(approvals_, request, response))
+  CUSTODY_RPC(ReportOutcome, server_, Handle(approvals_, request, response))
   CUSTODY_RPC(GetSpend, server_, Handle(approvals_, request, response))
 
  private:

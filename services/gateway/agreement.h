@@ -19,6 +19,10 @@ Result<std::string> CheckApprovalSettings(const GatewayParts& parts,
 Result<std::string> CheckBudgetSettings(const GatewayParts& parts,
                                         const BudgetSettings& settings);
 
+inline constexpr std::string_view kDropsSpentLeaves =
+    "the log cannot append a spent leaf together with its receipt, so `verify "
+    "--require-single-use` will fail for this gateway's approved calls";
+
 }  // namespace custody
 
 #endif  // SERVICES_GATEWAY_AGREEMENT_H_

@@ -24,6 +24,8 @@ struct ToolCall {
   json::Value input_responses;
   json::Value request_state;
   CallControl* control = nullptr;  // Must outlive the call.
+  // False once it has been held for an approval.
+  bool may_wait = true;
   // Why the request could be read in two ways. Such a call is denied.
   std::optional<std::string> ambiguity;
 

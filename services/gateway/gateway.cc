@@ -39,11 +39,13 @@ Result<std::unique_ptr<Gateway>> Gateway::Open(GatewayParts parts) {
 }
 
 Result<std::unique_ptr<Gateway>> Gateway::Start(Runtime runtime,
-                                                GatewayConfig config) {
+                                                GatewayConfig config,
+                                                Purpose purpose) {
   for (const std::string& warning : config.Warnings()) {
     LOG(WARNING) << Printable(warning);
   }
   ASSIGN_OR_RETURN(GatewayParts parts, LoadParts(runtime, std::move(config)));
+  parts.purpose = purpose;
   RETURN_IF_ERROR(OpenStores(parts));
   RETURN_IF_ERROR(StartUpstreams(parts));
   return Open(std::move(parts));
@@ -60,7 +62,9 @@ EvidenceStores Gateway::stores() {
 
 Task<Status> Gateway::Prepare() {
   FileSystem& files = parts_.runtime.files;
-  CO_RETURN_IF_ERROR(parts_.config.CheckToolNames(parts_.catalog->names()));
+  if (parts_.purpose == Purpose::kServe) {
+    CO_RETURN_IF_ERROR(parts_.config.CheckToolNames(parts_.catalog->names()));
+  }
   CO_RETURN_IF_ERROR(
       CreateDirectories(files, parts_.config.receipts_dir, Access::kDefault));
   CO_RETURN_IF_ERROR(
@@ -91,6 +95,8 @@ Task<Status> Gateway::CheckStores() {
       LOG(WARNING) << Printable(warning);
     }
     CO_RETURN_IF_ERROR(store_memory_.CheckSpentStore(store_names_.spent_store));
+    const bool drops = co_await parts_.log->DropsLeadingLeaves();
+    LOG_IF(WARNING, drops) << kDropsSpentLeaves;
   }
   if (parts_.operations != nullptr) {
     CO_ASSIGN_OR_RETURN(const auto settings,
@@ -112,8 +118,7 @@ Status Gateway::RememberRevocations() {
 
 Task<> Gateway::RecoverJournals() {
   const Witnesses witnesses{
-      .find_spend =
-          [this](std::string id) -> Task<Result<std::optional<Spend>>> {
+      .find_spend = [this](std::string id) -> Task<Result<SpendSearch>> {
         if (parts_.approvals == nullptr) {
           co_return Fail("it needs the approvals that it was written with");
         }

@@ -27,8 +27,8 @@ class Gateway {
   static Result<std::unique_ptr<Gateway>> Open(GatewayParts parts);
 
   // The same, after loading the parts and starting the upstreams.
-  static Result<std::unique_ptr<Gateway>> Start(Runtime runtime,
-                                                GatewayConfig config);
+  static Result<std::unique_ptr<Gateway>> Start(
+      Runtime runtime, GatewayConfig config, Purpose purpose = Purpose::kServe);
 
   const GatewayParts& parts() const { return parts_; }
   const ReceiptFiles& receipts() const { return receipts_; }

@@ -1,9 +1,12 @@
 #include "services/gateway/parts.h"
 
+#include <absl/log/log.h>
+
 #include <filesystem>
 #include <utility>
 
 #include "core/json/write.h"
+#include "core/text/unicode.h"
 #include "platform/files/evidence_files.h"
 #include "platform/files/files.h"
 #include "services/approvals/local_approvals.h"
@@ -109,6 +112,19 @@ Result<std::unique_ptr<Operations>> OpenOperations(
   return nullptr;
 }
 
+Result<std::unique_ptr<PolicyFile>> OpenPolicy(Runtime runtime,
+                                               const GatewayConfig& config) {
+  std::string schema;
+  if (config.policy_schema_file) {
+    ASSIGN_OR_RETURN(schema,
+                     ReadTextFile(runtime.files, *config.policy_schema_file));
+    schema += '\n';  // An empty file is still a schema.
+  }
+  return PolicyFile::Open(runtime.files, runtime.clock, config.policy_file,
+                          JoinPath(config.receipts_dir, "policy-reloads.jsonl"),
+                          std::move(schema));
+}
+
 Result<GatewayParts> LoadParts(Runtime runtime, GatewayConfig config) {
   FileSystem& files = runtime.files;
   ASSIGN_OR_RETURN(PrivateKey key, LoadPrivateKey(files, config.key_file));
@@ -119,18 +135,7 @@ Result<GatewayParts> LoadParts(Runtime runtime, GatewayConfig config) {
       LoadPublicKeys<PrincipalKeys>(files, parts.config.principal_key_files));
   parts.revocations = std::make_unique<Revocations>(
       files, runtime.clock, parts.config.revoked_grants_file);
-  std::string schema;
-  if (parts.config.policy_schema_file) {
-    ASSIGN_OR_RETURN(schema,
-                     ReadTextFile(files, *parts.config.policy_schema_file));
-    schema += '\n';  // An empty file is still a schema.
-  }
-  ASSIGN_OR_RETURN(
-      parts.policy,
-      PolicyFile::Open(
-          files, runtime.clock, parts.config.policy_file,
-          JoinPath(parts.config.receipts_dir, "policy-reloads.jsonl"),
-          std::move(schema)));
+  ASSIGN_OR_RETURN(parts.policy, OpenPolicy(runtime, parts.config));
   return parts;
 }
 
@@ -144,9 +149,11 @@ Status OpenStores(GatewayParts& parts) {
 
 Status StartUpstreams(GatewayParts& parts) {
   for (const UpstreamConfig& config : parts.config.upstreams) {
-    RETURN_IF_ERROR(InContext(
+    const Status started = InContext(
         Format("upstream {}", json::Quote(config.name)),
-        parts.catalog->Add(config, MakeUpstream(parts.runtime.loop, config))));
+        parts.catalog->Add(config, MakeUpstream(parts.runtime.loop, config)));
+    if (parts.purpose == Purpose::kServe) RETURN_IF_ERROR(started);
+    LOG_IF(WARNING, !started) << Printable(started.error().message);
   }
   return {};
 }

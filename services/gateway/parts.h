@@ -18,6 +18,10 @@
 
 namespace custody {
 
+// A gateway that only settles payments does without the upstreams that are
+// down.
+enum class Purpose : bool { kServe, kSettle };
+
 // Everything that a gateway is made of, as its config describes it.
 struct GatewayParts {
   Runtime runtime;
@@ -25,6 +29,7 @@ struct GatewayParts {
   PrivateKey key;
   StateSeal seal{key};
   PrincipalKeys principals;
+  Purpose purpose = Purpose::kServe;
   std::unique_ptr<SignatureCache> grant_signatures =
       std::make_unique<SignatureCache>();
   std::unique_ptr<Revocations> revocations;
@@ -46,6 +51,10 @@ struct GatewayParts {
 
 // Loads keys and policy. It leaves the stores null and the catalog empty.
 Result<GatewayParts> LoadParts(Runtime runtime, GatewayConfig config);
+
+// A part of that.
+Result<std::unique_ptr<PolicyFile>> OpenPolicy(Runtime runtime,
+                                               const GatewayConfig& config);
 
 // Opens, creates or connects to every store.
 Status OpenStores(GatewayParts& parts);

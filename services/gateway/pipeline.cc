@@ -7,7 +7,9 @@
 
 #include "core/json/search.h"
 #include "core/text/unicode.h"
+#include "platform/process/signals.h"
 #include "services/gateway/mcp/protocol.h"
+#include "services/gateway/request_reply.h"
 
 namespace custody {
 namespace {
@@ -45,15 +47,20 @@ Task<Result<CallAnswer>> CallPipeline::Run() && {
   CO_ASSIGN_OR_RETURN(Recorder::OpenCall open, recorder_.Begin());
   answer_.receipt_id = decision_.receipt_id = open.receipt_id;
   Step<Execution> outcome = co_await RunSteps();
+  if (should_wait_) {
+    open.hold = nullptr;
+    co_return co_await WaitAndStartAgain();
+  }
   conclusion_.execution =
       outcome ? *std::move(outcome) : std::move(outcome).error();
   if (intent_.predicate.is_null()) FixDecision();
   if (payment_) {
-    co_await payment_->Settle(conclusion_.execution, intent_.capture);
+    co_await payment_->Settle(conclusion_.execution);
     conclusion_.operation = payment_->Evidence();
   }
 CO_ASSIGN_OR_RETURN(const Filing filing, co_await recorder_.Conclude(std::move(open), std::move(intent_), conclusion_, concealment_ ? &*concealment_ : nullptr));
 
+  co_await ReportOutcome();
   answer_.log_pending = filing == Filing::kLogPending;
   answer_.execution = std::move(conclusion_.execution);
   if (payment_) payment_->Complete(answer_, recorder_.stores().receipts);
@@ -70,9 +77,11 @@ Task<CallPipeline::Step<Execution>> CallPipeline::RunSteps() {
   // Early, so that the receipt shows the approval whatever refuses the call.
   Status approval = co_await CheckApproval();
   conclusion_.approval = decision_.approval;
+  NotePayment();
   CO_RETURN_IF_ERROR(co_await AnswerRetry());
   CO_RETURN_IF_ERROR(co_await Decide(std::move(approval)));
   CO_RETURN_IF_ERROR(co_await Route());
+  CO_RETURN_IF_ERROR(co_await AskForApproval());
   CO_RETURN_IF_ERROR(RefuseReplay());
   CO_RETURN_IF_ERROR(co_await ReservePayment());
   CO_RETURN_IF_ERROR(co_await RecordIntent());
@@ -94,10 +103,6 @@ Task<> CallPipeline::FindTool() {
   if (tool_ != nullptr && parts_.catalog->upstream_count() > 1) {
     decision_.upstream = tool_->owner.name;
   }
-  if (const PaymentRule* rule =
-          parts_.config.payments.RuleFor(decision_.tool)) {
-    payment_.emplace(parts_, *rule, grant_, decision_, call_.operation_id);
-  }
 }
 
 Task<Status> CallPipeline::CheckApproval() {
@@ -106,24 +111,33 @@ Task<Status> CallPipeline::CheckApproval() {
                       InContext("cannot tell whether the call needs approval",
                                 co_await parts_.approvals->Check(
                                     Offer(), decision_.timestamp)));
-  if (!verdict) co_return Status();
-  approval_is_spent_ = verdict->spent;
+  has_rule_ = verdict.has_value();
+  if (!verdict || (verdict->min_approvers == 0 && !verdict->error)) {
+    co_return Status();
+  }
+  co_return TakeVerdict(*std::move(verdict));
+}
 
+// Succeeds for a call that is approved, or that may go on to ask for approval.
+Status CallPipeline::TakeVerdict(ApprovalVerdict verdict) {
+  approval_is_spent_ = verdict.spent;
+  request_ = std::move(verdict.request);
   ApprovalRecord& record = decision_.approval.emplace(
-      ApprovalRecord{.required_approvers = verdict->rule.min_approvers,
-                     .fields = verdict->rule.fields,
-                     .envelope = std::move(verdict->envelope),
+      ApprovalRecord{.required_approvers = verdict.min_approvers,
+                     .fields = std::move(verdict.fields),
+                     .envelope = std::move(verdict.envelope),
                      .checked_at = decision_.timestamp});
-  std::optional<std::string> error = std::move(verdict->error);
+  std::optional<std::string> error = std::move(verdict.error);
   if (!error) {
     const Envelope& envelope = record.envelope.value();
-    CO_ASSIGN_OR_RETURN(approved_, ApprovalStatement::FromEnvelope(envelope));
+    ASSIGN_OR_RETURN(approved_, ApprovalStatement::FromEnvelope(envelope));
+    if (call_.approval.is_null()) call_.approval = envelope.ToJson();
     for (const Signature& signature : envelope.signatures) {
       record.approver_keyids.push_back(signature.keyid);
     }
-    // Start-up refuses this, but the service's keys can change after it.
+    // Start-up refuses this, but the approvers' keys can change after it.
     if (!std::ranges::contains(record.approver_keyids, parts_.key.keyid())) {
-      co_return Status();
+      return {};
     }
     error = "the gateway's own key cannot approve a call";
     record.approver_keyids.clear();
@@ -131,7 +145,23 @@ Task<Status> CallPipeline::CheckApproval() {
   record.denial = record.envelope
                       ? *error
                       : "approval rejected: malformed or untrusted statement";
-  co_return Fail("approval rejected: {}", *error);
+  lacks_approval_ = request_ && call_.approval.is_null();
+  if (lacks_approval_) return {};
+  return Fail("approval rejected: {}", *error);
+}
+
+// An agent that cannot send an approval cannot send an operation id either. Its
+// retries share the approval, so they share the id that follows from that.
+void CallPipeline::NotePayment() {
+  const PaymentRule* rule = parts_.config.payments.RuleFor(decision_.tool);
+  if (rule == nullptr) return;
+  if (call_.operation_id.empty() && approved_ && request_ &&
+      request_->status == RequestStatus::kApproved) {
+    const Hash derived =
+        Sha256({"agent-custody/operation/v1 ", AsciiLower(approved_->id)});
+    call_.operation_id = ToUuid(std::string(derived.view().substr(0, 16)));
+  }
+  payment_.emplace(parts_, *rule, grant_, decision_, call_.operation_id);
 }
 
 // Learning what became of one's own payment sends nothing, so it needs the
@@ -200,7 +230,7 @@ Status CallPipeline::RefuseAmbiguity() const {
 
 // An approval or a payment covers one request, and no input that follows it.
 bool CallPipeline::MayContinue() const {
-  return !call_.capabilities.is_null() && !decision_.approval && !payment_ &&
+  return !call_.capabilities.is_null() && !has_rule_ && !payment_ &&
          parts_.config.Continues(decision_.tool);
 }
 
@@ -260,6 +290,96 @@ Task<CallPipeline::Step<>> CallPipeline::Route() {
   co_return Step<>();
 }
 
+// After every other reason to refuse, so that nobody is asked in vain.
+Task<CallPipeline::Step<>> CallPipeline::AskForApproval() {
+  if (!lacks_approval_) co_return Step<>();
+  const bool gone =
+      call_.control != nullptr && call_.control->cancellation.cancelled();
+  auto state = Result<RequestState>(request_.value());
+  if (!gone || request_->status == RequestStatus::kNone) {
+    state = co_await parts_.approvals->OpenRequest(Offer(),
+                                                   PrivacyRule().IsPrivate());
+  }
+  std::string why;
+  if (state) {
+    request_ = *std::move(state);
+    why = ExplainRequest(*request_,
+                         decision_.approval.value().required_approvers);
+    answer_.meta.Set(mcp::kRequestKey, RequestMeta(*request_));
+    should_wait_ = call_.may_wait && request_->wait.count() > 0;
+  } else {
+    why = "approval needed, and no request could be opened: " +
+          state.error().message;
+  }
+  decision_.policy = {.errors = {why}, .policy_digest = policy_->digest()};
+  conclusion_.approval.value().denial = why;
+  co_return std::unexpected(
+      Execution{.status = ExecutionStatus::kDenied, .reason = why});
+}
+
+// Nothing has been recorded so far, so the call gets one receipt: that of its
+// second pass, in which everything is judged afresh.
+Task<Result<CallAnswer>> CallPipeline::WaitAndStartAgain() {
+  constexpr Duration kPoll(250);
+  constexpr int kPollsPerProgress = 4;
+  CallControl unwatched;
+  CallControl& control = call_.control != nullptr ? *call_.control : unwatched;
+  const auto has_gone = [&] {
+    return control.cancellation.cancelled() || control.client_has_gone() ||
+           StopRequested();
+  };
+  const auto give_up = std::chrono::steady_clock::now() + request_.value().wait;
+  for (int polls = 0; !has_gone() && std::chrono::steady_clock::now() < give_up;
+       ++polls) {
+    if (control.on_progress && polls % kPollsPerProgress == 0) {
+      control.on_progress(
+          json::Object()
+              .Set("progress", polls / kPollsPerProgress)
+              .Set("message",
+                   ExplainRequest(
+                       *request_,
+                       decision_.approval.value().required_approvers)));
+    }
+    co_await parts_.runtime.loop.Sleep(kPoll);
+    const auto verdict = co_await parts_.approvals->Check(Offer(), Now());
+    if (!verdict || !*verdict || !(*verdict)->request ||
+        (*verdict)->request->status != RequestStatus::kPending) {
+      break;
+    }
+    request_ = (*verdict)->request;
+  }
+  // An approval must not be spent on a call whose answer nobody will see.
+  CallControl withdrawn;
+  withdrawn.cancellation.Cancel();
+  // The tool's own progress would start again from nothing.
+  control.on_progress = nullptr;
+  if (has_gone()) call_.control = &withdrawn;
+  call_.args = std::move(decision_.args);
+  call_.may_wait = false;
+  CallPipeline again(parts_, recorder_, session_, std::move(call_));
+  co_return co_await std::move(again).Run();
+}
+
+// A failed payment keeps its id, so the approval that gave that id is of no
+// more use.
+Task<> CallPipeline::ReportOutcome() {
+  if (!request_ || !conclusion_.approval) co_return;
+  const bool used_up = request_->status == RequestStatus::kApproved &&
+                       payment_ && payment_->has_failed();
+  if (!conclusion_.approval->consumed_at && !used_up) co_return;
+  const Status reported = co_await parts_.approvals->ReportOutcome(
+      request_->call_key, decision_.receipt_id,
+      std::string(NameOf(conclusion_.execution.status)));
+  LOG_IF(WARNING, !reported) << "receipt " << decision_.receipt_id
+                             << ": approvers will see its outcome as unknown: "
+                             << Printable(reported.error().message);
+}
+
+CaptureRule CallPipeline::PrivacyRule() const {
+  return CaptureRuleFor(parts_.config.capture.rules, decision_.tool,
+                        /*offered=*/tool_ != nullptr);
+}
+
 // Consuming would refuse it too, but only after it had cost a leaf of the log
 // and an operation id.
 CallPipeline::Step<> CallPipeline::RefuseReplay() {
@@ -269,6 +389,7 @@ CallPipeline::Step<> CallPipeline::RefuseReplay() {
 
 Task<CallPipeline::Step<>> CallPipeline::ReservePayment() {
   if (!payment_) co_return Step<>();
+  CO_RETURN_IF_ERROR(CheckStillWanted());
   const Status reserved =
       co_await payment_->Reserve(recorder_.stores().names.operations);
   if (!reserved) {
@@ -288,7 +409,7 @@ void CallPipeline::FixDecision() {
   if (approved_) intent_.approval_id = approved_->id;
   const CaptureConfig& capture = parts_.config.capture;
   const bool offered = tool_ != nullptr;
-  CaptureRule rule = CaptureRuleFor(capture.rules, decision_.tool, offered);
+  CaptureRule rule = PrivacyRule();
   intent_.capture = rule.mode();
   if (!rule.IsPrivate()) {
     intent_.model = conclusion_.model;
@@ -408,7 +529,7 @@ CallPipeline::Step<> CallPipeline::ReadClockLast() {
 UpstreamCall CallPipeline::CallToSend() const {
   UpstreamCall call{.definition = tool_->definition,
                     .args = decision_.args,
-                    .exact = approved_ || payment_};
+                    .exact = has_rule_ || payment_};
   if (payment_) call.idempotency = payment_->idempotency();
   return call;
 }
@@ -442,7 +563,12 @@ Task<Execution> CallPipeline::Forward(UpstreamCall call) {
                 approved_ ? approved_->expires_at : Instant::max(),
                 payment_ ? payment_->send_by() : Instant::max()});
   call.valid_for = end - latest_;
+  const bool matters = approved_ || payment_;
   UpstreamAnswer result = co_await tool_->upstream.CallTool(std::move(call));
+  // People and budgets act on "may have run", so it is not said without cause.
+  if (!result && matters && result.error().delivery == Delivery::kNotSent) {
+    co_return Withhold("{}", result.error().message).error();
+  }
   if (!result) co_return Broken(result.error());
   if (IsHandleOrUnknown(*result)) {
     co_return Broken({.message = "the upstream answered with a task or another "
@@ -482,7 +608,8 @@ OfferedApproval CallPipeline::Offer() const {
                    .agent = grant_.agent,
                    .tool = decision_.tool,
                    .args = decision_.args},
-          .envelope = call_.approval};
+          .envelope = call_.approval,
+          .grant_signers = session_.grant().signers()};
 }
 
 json::Object CallPipeline::UpstreamMeta() const {

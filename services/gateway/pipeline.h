@@ -35,6 +35,8 @@ class CallPipeline {
 
   Task<> FindTool();
   Task<Status> CheckApproval();
+  Status TakeVerdict(ApprovalVerdict verdict);
+  void NotePayment();
   Task<Step<>> AnswerRetry();
   Task<Step<>> Decide(Status approval);
   Status Admit(const Status& approval);
@@ -42,6 +44,9 @@ class CallPipeline {
   Status ReadContinuation();
   Task<Status> LookUpFacts();
   Task<Step<>> Route();
+  Task<Step<>> AskForApproval();
+  Task<Result<CallAnswer>> WaitAndStartAgain();
+  Task<> ReportOutcome();
   Step<> RefuseReplay();
   Task<Step<>> ReservePayment();
   void FixDecision();
@@ -57,6 +62,7 @@ class CallPipeline {
   Execution Broken(const UpstreamError& error);
 
   bool MayContinue() const;
+  CaptureRule PrivacyRule() const;
   ContinuedCall Continued() const;
   UpstreamCall CallToSend() const;
   UpstreamCall CallForUpstream() const;
@@ -78,6 +84,10 @@ class CallPipeline {
   std::shared_ptr<const OfferedTool> tool_;  // Null if no upstream offers it.
   std::optional<ApprovalStatement> approved_;
   bool approval_is_spent_ = false;
+  bool has_rule_ = false;
+  std::optional<RequestState> request_;
+  bool lacks_approval_ = false;  // And people can be asked for one.
+  bool should_wait_ = false;
   json::Value upstream_state_;
   std::optional<Payment> payment_;
   Intent intent_;

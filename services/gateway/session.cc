@@ -4,7 +4,7 @@ namespace custody {
 
 std::vector<std::string> Session::consumed_fact_ids() const {
   const std::scoped_lock lock(mutex_);
-  return consumed_;
+  return {consumed_.begin(), consumed_.end()};
 }
 
 void Session::NoteServedFacts(const json::Value& ids) {
@@ -12,6 +12,10 @@ void Session::NoteServedFacts(const json::Value& ids) {
   for (const json::Value& id : ids.items()) {
     if (id.string() != nullptr && seen_.insert(*id.string()).second) {
       consumed_.push_back(*id.string());
+    }
+    if (consumed_.size() > kMaxFactIds) {
+      seen_.erase(consumed_.front());
+      consumed_.pop_front();
     }
   }
 }

@@ -1,6 +1,7 @@
 #ifndef SERVICES_GATEWAY_SESSION_H_
 #define SERVICES_GATEWAY_SESSION_H_
 
+#include <deque>
 #include <mutex>
 #include <set>
 #include <string>
@@ -16,6 +17,9 @@ namespace custody {
 // Thread-safe.
 class Session {
  public:
+  // Every receipt repeats them, so past this many the oldest are dropped.
+  static constexpr size_t kMaxFactIds = 10'000;
+
   explicit Session(VerifiedGrant grant) : grant_(std::move(grant)) {}
 
   const VerifiedGrant& grant() const { return grant_; }
@@ -28,7 +32,7 @@ class Session {
  private:
   const VerifiedGrant grant_;
   mutable std::mutex mutex_;
-  std::vector<std::string> consumed_;
+  std::deque<std::string> consumed_;
   std::set<std::string> seen_;
 };
 

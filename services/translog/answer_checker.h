@@ -27,9 +27,9 @@ class AnswerChecker {
   bool HasKeys() const;
   void PinKeys(KeySet keys);
 
- private:
   Result<std::shared_ptr<const SignedHead>> CheckHead(const std::string& text);
 
+ private:
   mutable std::mutex mutex_;
   KeySet keys_;
   const std::optional<std::string> log_id_;

@@ -77,6 +77,24 @@ class HttpLog final : public Log {
         leaf);
   }
 
+  Task<Status> CheckHead() override {
+    CO_RETURN_IF_ERROR(co_await PinKeys());
+    HttpCall call{.url = options_.remote.url.Under("head"),
+                  .headers = options_.remote.headers};
+    CO_ASSIGN_OR_RETURN(const json::Value answer,
+                        co_await Ask(std::move(call)));
+    CO_RETURN_IF_ERROR(
+        InContext("the log's tree head",
+                  checker_.CheckHead(json::Compact(answer["treeHead"]))));
+    co_return Status();
+  }
+
+  // A log has both of the further routes, or neither.
+  Task<bool> DropsLeadingLeaves() override {
+    co_return FailedWith(co_await Prove(Hash()),
+                         ErrorCode::kFailedPrecondition);
+  }
+
   LeafArchive* archive() override { return nullptr; }
 
  private:
@@ -93,15 +111,19 @@ class HttpLog final : public Log {
     }
   }
 
+  Task<Status> PinKeys() {
+    if (checker_.HasKeys()) co_return Status();
+    HttpCall fetch{.url =
+                       options_.remote.url.origin + std::string(kLogKeysPath)};
+    CO_ASSIGN_OR_RETURN(const json::Value document,
+                        co_await Ask(std::move(fetch)));
+    CO_ASSIGN_OR_RETURN(KeySet keys, ReadKeyDocument(document));
+    checker_.PinKeys(std::move(keys));
+    co_return Status();
+  }
+
   Task<Result<LogProof>> AskForProof(HttpCall call, Hash leaf) {
-    if (!checker_.HasKeys()) {
-      HttpCall fetch{.url = options_.remote.url.origin +
-                            std::string(kLogKeysPath)};
-      CO_ASSIGN_OR_RETURN(const json::Value document,
-                          co_await Ask(std::move(fetch)));
-      CO_ASSIGN_OR_RETURN(KeySet keys, ReadKeyDocument(document));
-      checker_.PinKeys(std::move(keys));
-    }
+    CO_RETURN_IF_ERROR(co_await PinKeys());
     call.headers = options_.remote.headers;
     if (call.body) call.headers.Set("content-type", "application/json");
     CO_ASSIGN_OR_RETURN(const json::Value answer,

@@ -66,6 +66,12 @@ class Log {
   // searched fails with kFailedPrecondition.
   virtual Task<Result<LogProof>> Prove(Hash leaf) = 0;
 
+  // Fails unless the log answers with a head that this client accepts.
+  virtual Task<Status> CheckHead() { co_return Status(); }
+
+  // True if it is known to keep only the last leaf of an append.
+  virtual Task<bool> DropsLeadingLeaves() { co_return false; }
+
   // False once only a restart of this process can make it work again.
   virtual bool healthy() const { return true; }
 

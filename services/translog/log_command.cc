@@ -55,8 +55,7 @@ Result<int> Serve(const Options& options) {
       "agent-custody log: {}/ keyid={} {}\n", server->origin(), key.keyid(),
       options.token_variable ? "appending needs the token"
                              : "open to appends from this machine"));
-  while (!WaitForStop(std::chrono::hours(1))) {
-  }
+  WaitUntilStopped();
   return 0;
 }
 

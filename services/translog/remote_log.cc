@@ -53,6 +53,17 @@ class RemoteLog final : public Log {
     co_return CheckAnswer(response.inclusion(), leaf);
   }
 
+  Task<Status> CheckHead() override {
+    v1::GetHeadResponse response;
+    CO_RETURN_IF_ERROR(
+        co_await lookups_.Call([&](grpc::ClientContext* context) {
+          return stub_.GetHead(context, {}, &response);
+        }));
+    co_return InContext("the log's tree head",
+                        checker_.CheckHead(response.tree_head()))
+        .transform([](const auto&) {});
+  }
+
   LeafArchive* archive() override { return nullptr; }
 
  private:

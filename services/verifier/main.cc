@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "platform/files/evidence_files.h"
 #include "platform/flags/command.h"
 #include "platform/flags/trust_flags.h"
 #include "services/verifier/service.h"
@@ -26,8 +27,12 @@ Result<int> Serve(Options& options) {
     return std::unexpected(trust.log_copy->error());
   }
   const Verifier verifier(std::move(trust));
+  ASSIGN_OR_RETURN(auto witnesses,
+                   LoadPublicKeys<WitnessKeys>(RealFileSystem(),
+                                               options.trust.witness_keys));
   RpcServer server(process.get());
-  RETURN_IF_ERROR(ServeVerifier(server, options.listen, verifier));
+  RETURN_IF_ERROR(
+      ServeVerifier(server, options.listen, verifier, std::move(witnesses)));
   server.ServeUntilStopped([] { return true; });
   return 0;
 }
@@ -42,6 +47,9 @@ int main(int argc, char** argv) {
       "Checks receipts against trusted public keys, over gRPC.", argc, argv,
       [&](custody::Command& command) {
         options.trust.AddTo(command, custody::TrustFlags::Network::kNone);
+        command.Add(
+            "--witness-key", "PUB", options.trust.witness_keys,
+            "For Audit: a witness that must have countersigned the later head");
         options.listen.AddTo(command);
         command.SetFooter(
             "Example:\n  custody-verifier --issuer-key gateway.pub "

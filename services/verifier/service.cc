@@ -7,6 +7,7 @@
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
 #include "core/text/utf8.h"
+#include "core/verify/audit.h"
 #include "platform/files/files.h"
 #include "platform/rpc/ordered_stream.h"
 
@@ -14,6 +15,17 @@ namespace custody {
 namespace {
 
 namespace v1 = agent_custody::v1;
+
+void WriteChecks(const Report& report, auto& response) {
+  response.set_ok(report.ok());
+  for (const Check& check : report.checks) {
+    v1::VerifyCheck& out = *response.add_checks();
+    out.set_name(ToUtf8(check.name));
+    out.set_ok(check.ok);
+    out.set_committed(check.committed);
+    out.set_detail(ToUtf8(check.detail));
+  }
+}
 
 Status Judge(const Verifier& verifier, std::string_view bundle_text,
              std::string_view disclosure_text, v1::VerifyResponse& response) {
@@ -28,14 +40,7 @@ Status Judge(const Verifier& verifier, std::string_view bundle_text,
   }
   ASSIGN_OR_RETURN(const Report report, verifier.Verify(bundle, disclosure ? &*disclosure : nullptr));
   for (const std::string& note : report.notes) response.add_notes(note);
-  response.set_ok(report.ok());
-  for (const Check& check : report.checks) {
-    v1::VerifyCheck& out = *response.add_checks();
-    out.set_name(ToUtf8(check.name));
-    out.set_ok(check.ok);
-    out.set_committed(check.committed);
-    out.set_detail(ToUtf8(check.detail));
-  }
+  WriteChecks(report, response);
   if (!report.statement.is_null()) {
     response.set_statement(json::Compact(report.statement));
   }
@@ -60,10 +65,39 @@ Task<Status> HandleStreamed(const Verifier& verifier,
   co_return Status();
 }
 
+Task<Status> Handle(const Trust& trust, const Witnessing& witnessing,
+                    const v1::AuditRequest& request,
+                    v1::AuditResponse& response) {
+  CO_ASSIGN_OR_RETURN(
+      const Envelope older,
+      InContext("older",
+                json::Parse(request.older()).and_then(Envelope::FromJson)));
+  CO_ASSIGN_OR_RETURN(
+      const Envelope newer,
+      InContext("newer",
+                json::Parse(request.newer()).and_then(Envelope::FromJson)));
+  std::vector<Hash> proof;
+  for (const std::string& bytes : request.proof()) {
+    const auto hash = Hash::FromBytes(bytes);
+    if (!hash) co_return Fail("a proof hash must hold 32 bytes");
+    proof.push_back(*hash);
+  }
+  CO_ASSIGN_OR_RETURN(const Audit audit,
+                      AuditHeads(older, newer, proof, trust, witnessing));
+  WriteChecks(audit.report, response);
+  co_return Status();
+}
+
 class VerifierService final : public v1::VerifierService::CallbackService {
  public:
-  VerifierService(RpcServer& server, const Verifier& verifier)
-      : server_(server), verifier_(verifier) {}
+  VerifierService(RpcServer& server, const Verifier& verifier,
+                  WitnessKeys witnesses)
+      : server_(server),
+        verifier_(verifier),
+        witnessing_{.keys = std::move(witnesses)} {}
+
+  CUSTODY_RPC(Audit, server_,
+              Handle(verifier_.trust(), witnessing_, request, response))
 
   CUSTODY_RPC(Verify, server_, Handle(verifier_, request, response))
 
@@ -77,13 +111,15 @@ class VerifierService final : public v1::VerifierService::CallbackService {
  private:
   RpcServer& server_;
   const Verifier& verifier_;
+  const Witnessing witnessing_;
 };
 
 }  // namespace
 
 Status ServeVerifier(RpcServer& server, const ListenFlags& flags,
-                     const Verifier& verifier) {
-  server.Add(std::make_unique<VerifierService>(server, verifier));
+                     const Verifier& verifier, WitnessKeys witnesses) {
+  server.Add(std::make_unique<VerifierService>(server, verifier,
+                                               std::move(witnesses)));
   return server.Start("custody-verifier", flags, kMaxBundleBytes);
 }
 

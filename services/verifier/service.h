@@ -10,7 +10,7 @@ namespace custody {
 // Starts `server` with a VerifierService over `verifier`, which must outlive
 // it.
 Status ServeVerifier(RpcServer& server, const ListenFlags& flags,
-                     const Verifier& verifier);
+                     const Verifier& verifier, WitnessKeys witnesses);
 
 }  // namespace custody
 

@@ -43,7 +43,7 @@ class ApprovalsContractTest : public testing::TestWithParam<bool> {
     return test_.loop.Run(approvals().Consume(Offer(), "receipt", store_id));
   }
   std::optional<Spend> FindSpend() {
-    return Must(test_.loop.Run(approvals().FindSpend(statement_.id, "")));
+    return Must(test_.loop.Run(approvals().FindSpend(statement_.id, ""))).spend;
   }
 
   TestRuntime test_;

@@ -11,6 +11,7 @@
 #include "core/crypto/private_key.h"
 #include "core/json/write.h"
 #include "platform/async/group_commit.h"
+#include "platform/files/files.h"
 #include "platform/sqlite/database.h"
 
 namespace custody {
@@ -276,6 +277,17 @@ Result<std::unique_ptr<Operations>> OpenLocalOperations(
   ASSIGN_OR_RETURN(settings.store_id, CreateOrCheck(*database));
   return std::make_unique<LocalOperations>(runtime, std::move(database),
                                            std::move(settings));
+}
+
+Result<std::string> PeekOperationStore(const std::string& database) {
+  if (!RealFileSystem().Stamp(database)) {
+    if (RealFileSystem().Stamp(ParentOf(database))) {
+      RETURN_IF_ERROR(Database::CheckDirectory(ParentOf(database)));
+    }
+    return "";
+  }
+  ASSIGN_OR_RETURN(const auto opened, Database::Open(database));
+  return CreateOrCheck(*opened);
 }
 
 }  // namespace custody

@@ -15,6 +15,9 @@ namespace custody {
 Result<std::unique_ptr<Operations>> OpenLocalOperations(
     Runtime runtime, OperationStoreConfig config);
 
+// The store's id, or "" if there is none yet. It creates no store.
+Result<std::string> PeekOperationStore(const std::string& database);
+
 }  // namespace custody
 
 #endif  // SERVICES_APPROVALS_OPERATIONS_LOCAL_OPERATIONS_H_

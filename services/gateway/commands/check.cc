@@ -9,9 +9,12 @@
 #include "core/text/unicode.h"
 #include "core/verify/text_report.h"
 #include "platform/files/evidence_files.h"
+#include "platform/markers/store_identity.h"
 #include "services/approvals/local_approvals.h"
+#include "services/approvals/operations/local_operations.h"
 #include "services/gateway/agreement.h"
 #include "services/gateway/commands/commands.h"
+#include "services/gateway/evidence/store_memory.h"
 #include "services/gateway/serving/callers.h"
 
 namespace custody {
@@ -37,6 +40,7 @@ class Checker {
       WarnOfUnknownNames();
     }
     CheckApprovals();
+    report_.Add("stores are as they were left", CheckLocalStores());
     CheckRemoteStores();
   }
 
@@ -118,7 +122,7 @@ class Checker {
   Result<ApprovalSettings> ApprovalSettingsInForce() {
     if (const auto* embedded =
             std::get_if<ApprovalsConfig>(&parts_.config.approvals)) {
-      return LocalApprovals::SettingsOf(parts_.runtime.files, *embedded);
+      return LocalApprovals::SettingsOf(parts_.runtime, *embedded);
     }
     ASSIGN_OR_RETURN(const auto service, OpenApprovals(parts_));
     return parts_.runtime.loop.Run(service->GetSettings());
@@ -146,14 +150,45 @@ class Checker {
                       }));
     }
     if (!std::holds_alternative<RemoteLogConfig>(parts_.config.log)) return;
-    // Asking for a leaf that cannot be there appends nothing.
-    const auto proof = OpenLog(parts_).and_then(
-        [&](const auto& log) { return loop.Run(log->Prove(Hash())); });
-    const bool answered = FailedWith(proof, ErrorCode::kNotFound) ||
-                          FailedWith(proof, ErrorCode::kFailedPrecondition);
-    report_.Add(
-        "log answers", answered,
-        answered ? "nothing was appended" : proof.error_or(Error()).message);
+    const auto log = OpenLog(parts_);
+    if (report_.Add("log answers", log.and_then([&](const auto& remote) {
+          return loop.Run(remote->CheckHead());
+        }),
+                    "nothing was appended") &&
+        !std::holds_alternative<std::monostate>(parts_.config.approvals) &&
+        loop.Run((*log)->DropsLeadingLeaves())) {
+      report_.notes.emplace_back(kDropsSpentLeaves);
+    }
+  }
+
+  Status CheckLocalStores() {
+    const GatewayConfig& config = parts_.config;
+    FileSystem& files = parts_.runtime.files;
+    const std::string directory = JoinPath(config.receipts_dir, "journal");
+    StoreMemory memory(files, directory, "");
+    if (const auto* embedded = std::get_if<ApprovalsConfig>(&config.approvals);
+        embedded != nullptr && memory.KnowsSpentStore()) {
+      RETURN_IF_ERROR(
+          memory.CheckSpentStore(StoreIdentity::Read(files, embedded->used_dir)
+                                     .value_or(StoreIdentity())
+                                     .id));
+    }
+    if (const auto* embedded =
+            std::get_if<OperationStoreConfig>(&config.payments.store)) {
+      ASSIGN_OR_RETURN(const std::string id,
+                       PeekOperationStore(embedded->database));
+      if (memory.KnowsOperationStore()) {
+        RETURN_IF_ERROR(memory.CheckOperationStore(id));
+      }
+    }
+    if (!config.revoked_grants_file) return {};
+    if (!files.Stamp(*config.revoked_grants_file)) {
+      report_.notes.push_back(
+          Format("revokedGrants names {}, which does not exist",
+                 *config.revoked_grants_file));
+    }
+    return memory.CheckRevocationFile(*config.revoked_grants_file,
+                                      /*lists_any=*/false);
   }
 
   GatewayParts parts_;
@@ -171,8 +206,22 @@ void Check(Runtime runtime, const std::string& path, Report& report) {
   }
   report.Add("config", true, path);
   report.notes = config->Warnings();
+  if (config->observe) {
+    report.notes.emplace_back(
+        "mode is observe, so a call that the policy denies still runs");
+  }
+  const bool keys =
+      report.Add("keys", LoadPrivateKey(runtime.files, config->key_file)
+                             .and_then([&](const PrivateKey&) {
+                               return LoadPublicKeys<PrincipalKeys>(
+                                   runtime.files, config->principal_key_files);
+                             }));
+  if (!report.Add("policy", OpenPolicy(runtime, *config)) || !keys) return;
   auto parts = LoadParts(runtime, *std::move(config));
-  if (!report.Add("keys and policy", parts)) return;
+  if (!parts) {
+    report.Add("keys", parts);
+    return;
+  }
   if (!parts->policy->Current()->has_permit()) {
     report.notes.emplace_back(
         "the policy has no permit, so it denies every call");

@@ -107,8 +107,9 @@ Result<int> Settle(
   ASSIGN_OR_RETURN(GatewayConfig config,
                    GatewayConfig::Load(runtime.files, options.config_file));
   RETURN_IF_ERROR(RequireOperations(config.payments, options.config_file));
-  ASSIGN_OR_RETURN(const auto gateway,
-                   Gateway::Start(runtime, std::move(config)));
+  ASSIGN_OR_RETURN(
+      const auto gateway,
+      Gateway::Start(runtime, std::move(config), Purpose::kSettle));
   Reconciler reconciler(*gateway);
   const auto operation =
       InContext("operation " + options.id, runtime.loop.Run(work(reconciler)));
@@ -192,9 +193,9 @@ void AddOperationCommands(Command& program) {
       .Add("--reason", "TEXT", options->reason,
            "Why; it is signed into a logged receipt")
       .Required();
-  close.AddSwitch(
-      "--force", options->force,
-      "Even if the provider acknowledged the call, or cannot be asked");
+  close.AddSwitch("--force", options->force,
+                  "Even if the provider acknowledged the call, may still be at "
+                  "work on it, or cannot be asked");
   close.SetFooter(
       "It asks the provider first, and then releases the amount from the "
       "budget.");

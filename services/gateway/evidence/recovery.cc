@@ -212,8 +212,14 @@ class Recovery {
       co_return record;
     }
     if (!intent.approval_id) co_return Fail("an intent names no approval");
-    CO_ASSIGN_OR_RETURN(const auto spend,
+    CO_ASSIGN_OR_RETURN(const SpendSearch search,
                         co_await witnesses_.find_spend(*intent.approval_id));
+    const std::optional<Spend>& spend = search.spend;
+    // Its marker may have been pruned. The margin is for the store's own clock.
+    if (!spend &&
+        search.horizon > record.checked_at - std::chrono::minutes(5)) {
+      record.consumed_at = record.checked_at;
+    }
     if (spend && spend->receipt_id == id) {
       // The store's clock may be behind the one that timed the first check.
       record.checked_at = std::max(record.checked_at, spend->consumed_at);

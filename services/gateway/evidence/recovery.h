@@ -15,8 +15,7 @@ namespace custody {
 
 // The stores that know how far a call got.
 struct Witnesses {
-  std::function<Task<Result<std::optional<Spend>>>(std::string approval_id)>
-      find_spend;
+  std::function<Task<Result<SpendSearch>>(std::string approval_id)> find_spend;
   // Moves the operation on, and returns kFailed exactly if its call stayed in.
   std::function<Task<Result<OperationStatus>>(std::string id,
                                               bool may_have_gone_out)>

@@ -7,6 +7,9 @@
 namespace custody {
 namespace {
 
+constexpr std::string_view kSpentStoreNote = "spent-store";
+constexpr std::string_view kOperationStoreNote = "operation-store";
+
 std::string Note(json::Object members) {
   return json::Compact(std::move(members).Set("format", 1)) + "\n";
 }
@@ -21,8 +24,16 @@ Result<bool> StoreMemory::IsFirstSeen(const std::string& path,
   return known["id"].text() == id;
 }
 
+bool StoreMemory::KnowsSpentStore() const {
+  return files_.Stamp(JoinPath(directory_, kSpentStoreNote)).has_value();
+}
+
+bool StoreMemory::KnowsOperationStore() const {
+  return files_.Stamp(JoinPath(directory_, kOperationStoreNote)).has_value();
+}
+
 Status StoreMemory::CheckOperationStore(const std::string& id) {
-  const std::string path = JoinPath(directory_, "operation-store");
+  const std::string path = JoinPath(directory_, kOperationStoreNote);
   ASSIGN_OR_RETURN(const bool same, IsFirstSeen(path, id));
   if (same) return {};
   return Fail(
@@ -51,7 +62,7 @@ Status StoreMemory::CheckRevocationFile(const std::string& path,
 }
 
 Status StoreMemory::CheckSpentStore(const std::string& id) {
-  const std::string path = JoinPath(directory_, "spent-store");
+  const std::string path = JoinPath(directory_, kSpentStoreNote);
   ASSIGN_OR_RETURN(const bool same, IsFirstSeen(path, id));
   if (same) return {};
   return Fail(

@@ -25,6 +25,9 @@ class StoreMemory {
   // Notes the id on first sight, and from then on refuses any other.
   Status CheckSpentStore(const std::string& id);
   Status CheckOperationStore(const std::string& id);
+  // Whether there is a note, so that those two would write none.
+  bool KnowsSpentStore() const;
+  bool KnowsOperationStore() const;
 
   // Notes that the file has revoked a grant, and from then on refuses its
   // absence.

@@ -61,6 +61,8 @@ inline constexpr std::string_view kRetryReceiptKey =
     "agent-custody/retry-receipt";
 inline constexpr std::string_view kAuthorizationKey =
     "agent-custody/authorization";
+inline constexpr std::string_view kRequestKey =
+    "agent-custody/approval-request";
 
 enum class RpcError : int16_t {
   kParse = -32700,

@@ -31,13 +31,17 @@ Task<Result<bool>> Amend(Operations& store, Operation& operation,
 
 Task<Status> RecordFirstOutcome(Operations& store, Operation& operation,
                                 OperationStatus status,
-                                json::Value stored_result) {
+                                json::Value stored_result,
+                                std::optional<Instant> in_flight_until) {
   CO_RETURN_IF_ERROR(co_await Amend(store, operation, [&](Operation& next) {
     if (next.status != OperationStatus::kSubmitted ||
         !next.settled_by.empty()) {
       return false;
     }
     next.status = status;
+    if (next.in_flight_until && in_flight_until) {
+      next.in_flight_until = in_flight_until;
+    }
     if (!stored_result.is_null()) {
       next.evidence.object()->Set("result", stored_result);
     }

@@ -24,7 +24,8 @@ Task<Result<bool>> Amend(Operations& store, Operation& operation,
 // Moves an operation on from `submitted`, unless something else has.
 Task<Status> RecordFirstOutcome(Operations& store, Operation& operation,
                                 OperationStatus status,
-                                json::Value stored_result = {});
+                                json::Value stored_result = {},
+                                std::optional<Instant> in_flight_until = {});
 
 // Settles the operation of a call whose gateway stopped, and returns the status
 // for its receipt: kFailed exactly if the call cannot have gone out.

@@ -97,6 +97,7 @@ bool Payment::is_retry() const {
 Task<Status> Payment::StoreAuthorization(const json::Value& bundle, Instant now,
                                          Duration timeout) {
   send_by_ = now + std::chrono::minutes(1);
+  timeout_ = timeout;
   CO_ASSIGN_OR_RETURN(
       const bool stored,
       InContext("operation not forwarded",
@@ -141,16 +142,21 @@ OperationStatus Payment::StatusAfter(const Execution& execution) const {
 
 // If the store is out of reach, the receipt still tells the truth, and
 // reconciliation brings the store up to it.
-Task<> Payment::Settle(const Execution& execution, CaptureMode capture) {
+Task<> Payment::Settle(const Execution& execution) {
   if (!stored_ || is_retry()) co_return;
   status_ = StatusAfter(execution);
   json::Value result;
   if (Ran(execution.status)) {
-    result = ResultToStore(parts_.config.capture, capture, *stored_,
-                           execution.result);
+    const CaptureConfig& capture = parts_.config.capture;
+    result = ResultToStore(
+        capture, CaptureRuleFor(capture.rules, rule_.tool, true).ResultMode(),
+        *stored_, execution.result);
   }
+  // A provider that has not answered may still be at work on it.
+  const Instant quiet_from = parts_.runtime.clock.Now() +
+                             (Ran(execution.status) ? Duration(0) : timeout_);
   const Status recorded = co_await RecordFirstOutcome(
-      *parts_.operations, *stored_, status_, std::move(result));
+      *parts_.operations, *stored_, status_, std::move(result), quiet_from);
   LOG_IF(ERROR, !recorded) << "receipt " << decision_.receipt_id
                            << ": its operation is left for reconciliation: "
                            << Printable(recorded.error().message);

@@ -26,6 +26,7 @@ class Payment {
   Task<> LookForEarlierAttempt();
   Task<Status> Reserve(const std::string& store_id);
   bool is_retry() const;
+  bool has_failed() const { return status_ == OperationStatus::kFailed; }
 
   // Fails if the operation has been closed meanwhile.
   Task<Status> StoreAuthorization(const json::Value& bundle, Instant now,
@@ -37,7 +38,7 @@ class Payment {
   json::Value MetaForUpstream() const;
 
   // Stores what became of the call, or releases what it had reserved.
-  Task<> Settle(const Execution& execution, CaptureMode capture);
+  Task<> Settle(const Execution& execution);
 
   // For the receipt. Nothing until an operation is reserved or found.
   std::optional<json::Value> Evidence() const;
@@ -57,6 +58,7 @@ class Payment {
   std::optional<Operation> stored_;
   OperationStatus status_ = OperationStatus::kSubmitted;
   Instant send_by_ = Instant::max();
+  Duration timeout_{};
 };
 
 }  // namespace custody

@@ -22,9 +22,15 @@ CaptureRule RuleFor(const CaptureConfig& capture, const Operation& operation,
   CaptureRule rule =
       CaptureRuleFor(capture.rules, operation.tool, /*offered=*/true);
   const auto earlier = ParseCaptureMode(original["capture"]["mode"].text());
-  return rule.IsPrivate() || !earlier
-             ? rule
-             : CaptureRule::Of(CaptureSide{.mode = *earlier}, {}, {});
+  if (!earlier) return rule;
+  const bool result_was_shown = original["execution"]["result"].Has("content");
+  if (!rule.IsPrivate()) {
+    return CaptureRule::Of(CaptureSide{.mode = *earlier}, {}, {});
+  }
+  if (!rule.result.IsPrivate() && !result_was_shown) {
+    rule.result = {.mode = rule.mode()};
+  }
+  return rule;
 }
 
 bool Lists(const json::Value& states, const json::Value& state) {
@@ -142,13 +148,14 @@ Task<Result<Reconciler::ProviderAnswer>> Reconciler::AskProvider(
                        ? result.error().message
                        : "the provider answered with an MCP error");
   }
-  ProviderAnswer answer{
-      .result = *std::move(result),
-      .clear_cut = status < 300 || status == 404 || status == 410};
+  ProviderAnswer answer{.result = *std::move(result)};
+  const bool is_error = answer.result["isError"].boolean() == true;
   json::Value record = FirstTextValue(answer.result).value_or(nullptr);
-  if (answer.result["isError"].boolean() != true &&
-      json::At(record, lookup["identityPath"].text()).text() ==
-          operation.idempotency_key) {
+  // An MCP tool's error may mean anything, and a page of HTML is no answer.
+  answer.clear_cut =
+      is_error ? status == 404 || status == 410 : record.string() == nullptr;
+  if (!is_error && json::At(record, lookup["identityPath"].text()).text() ==
+                       operation.idempotency_key) {
     answer.record = std::move(record);
   }
   co_return answer;
@@ -162,7 +169,9 @@ Task<Result<Operation>> Reconciler::Reconcile(std::string id, Options options) {
   CO_ASSIGN_OR_RETURN(ProviderAnswer answer,
                       co_await AskProvider(operation, std::move(options)));
   if (!answer.clear_cut) {
-    co_return Fail("the lookup failed: the provider answered with an error");
+    co_return Fail(
+        "the lookup failed: the provider answered with an error, or not with "
+        "JSON");
   }
   if (answer.record.is_null()) {
     co_return Fail(
@@ -196,15 +205,26 @@ Task<Result<Operation>> Reconciler::Close(std::string id, std::string reason,
   if (original) {
     const auto answer =
         co_await AskProvider(operation, {.provider_moved = force});
-    if (answer && !answer->record.is_null()) {
+    const json::Value record = answer ? answer->record : json::Value();
+    const json::Value& state =
+        json::At(record, operation.lookup["statusPath"].text());
+    if (Lists(operation.lookup["confirmed"], state) ||
+        Lists(operation.lookup["failed"], state)) {
       co_return Fail(
           "the provider has a record of it; use `agent-custody reconcile`");
+    }
+    if (!force && !record.is_null()) {
+      co_return Fail(
+          "the provider has a record of it, with a status that is not final; "
+          "if that status does mean failure, add --force");
     }
     if (!force && (!answer || !answer->clear_cut)) {
       co_return Fail(
           "the provider could not be asked ({}); to close it all the same, add "
           "--force",
-          answer ? "it answered with an error" : answer.error().message);
+          answer ? "it answered with an error that need not mean \"no such "
+                   "payment\""
+                 : answer.error().message);
     }
     if (!force && operation.status == OperationStatus::kPending) {
       co_return Fail(
@@ -212,22 +232,29 @@ Task<Result<Operation>> Reconciler::Close(std::string id, std::string reason,
           "all the "
           "same, add --force");
     }
+    if (!force && parts_.runtime.clock.Now() < operation.in_flight_until) {
+      co_return Fail("its call may still be in flight; try again after {}",
+                     FormatInstant(operation.in_flight_until.value()));
+    }
     Conclusion conclusion{
         .execution = {.status = ExecutionStatus::kWithheld,
                       .reason = "closed by an operator: " + reason}};
-    CO_RETURN_IF_ERROR(co_await Settle(operation, *original,
-                                       OperationStatus::kFailed,
-                                       std::move(conclusion), reason));
+    CO_ASSIGN_OR_RETURN(
+        const bool ours,
+        co_await Settle(operation, *original, OperationStatus::kFailed,
+                        std::move(conclusion), reason));
+    if (ours) co_return operation;
   }
-  if (operation.close_reason == reason) co_return operation;
   co_return Fail("it is {} already", NameOf(operation.status));
 }
 
 // The signed bytes are stored before they are logged, and the first to be
 // stored are the ones that everybody logs, so there is never a second outcome.
-Task<Status> Reconciler::Settle(Operation& operation, const Original& original,
-                                OperationStatus status, Conclusion conclusion,
-                                std::string close_reason) {
+Task<Result<bool>> Reconciler::Settle(Operation& operation,
+                                      const Original& original,
+                                      OperationStatus status,
+                                      Conclusion conclusion,
+                                      std::string close_reason) {
   const bool closing = !close_reason.empty();
   const Decision decision{
       .receipt_id = RandomUuid(),
@@ -260,18 +287,20 @@ Task<Status> Reconciler::Settle(Operation& operation, const Original& original,
           .Set("envelope", SignStatement(kReceiptType, predicate, parts_.key))
           .Set("salts", concealment.salts());
   if (!closing) {
-    settlement.Set("result", ResultToStore(capture, rule.mode(), operation,
-                                           conclusion.execution.result));
+    settlement.Set("result",
+                   ResultToStore(capture, rule.ResultMode(), operation,
+                                 conclusion.execution.result));
   }
   CO_RETURN_IF_ERROR(
       co_await Amend(*parts_.operations, operation, [&](Operation& next) {
         if (!next.settled_by.empty()) return false;
         next.settled_by = decision.receipt_id;
-        next.close_reason = close_reason;
+        if (!rule.IsPrivate()) next.close_reason = close_reason;
         next.evidence.object()->Set("settlement", settlement);
         return true;
       }));
-  co_return co_await FinishSettlement(operation);
+  CO_RETURN_IF_ERROR(co_await FinishSettlement(operation));
+  co_return operation.settled_by == decision.receipt_id;
 }
 
 Task<Status> Reconciler::FinishSettlement(Operation& operation) {

@@ -28,8 +28,8 @@ class Reconciler {
   Task<Result<Operation>> Reconcile(std::string id, Options options);
 
   // Fails an operation on an operator's word that the provider never received
-  // it. `force` closes one that it acknowledged, or that it cannot be asked
-  // about.
+  // it. `force` closes one that it acknowledged or has a record of, that it
+  // gives no clear answer about, or whose request may still be on its way.
   Task<Result<Operation>> Close(std::string id, std::string reason, bool force);
 
  private:
@@ -48,9 +48,10 @@ class Reconciler {
   Result<Original> ReadOriginal(const Operation& operation) const;
   Task<Result<ProviderAnswer>> AskProvider(const Operation& operation,
                                            Options options);
-  Task<Status> Settle(Operation& operation, const Original& original,
-                      OperationStatus status, Conclusion conclusion,
-                      std::string close_reason);
+  // Returns false if another settlement was stored first.
+  Task<Result<bool>> Settle(Operation& operation, const Original& original,
+                            OperationStatus status, Conclusion conclusion,
+                            std::string close_reason);
   Task<Status> FinishSettlement(Operation& operation);
 
   Gateway& gateway_;

@@ -19,6 +19,11 @@ std::unexpected<HttpResponse> Refuse(const Error& error) {
                 error.message);
 }
 
+std::unexpected<HttpResponse> RefuseRate() {
+  return Refuse(
+      429, "too many requests; slow down, or raise http.requestsPerSecond");
+}
+
 std::unexpected<HttpResponse> RefuseUnparsed(std::string_view body,
                                              const Error& error) {
   mcp::IdScanner scanner;
@@ -160,10 +165,7 @@ HttpService::Routing HttpFront::Route(const HttpRequest& request) {
   auto caller = callers_.Identify(request.headers.Find("authorization"),
                                   request.certificate_names);
   if (!caller) return Refuse(caller.error());
-  if (!(*caller)->rate().Admit()) {
-    return Refuse(
-        429, "too many requests; slow down, or raise http.requestsPerSecond");
-  }
+  if (!(*caller)->rate().Admit()) return RefuseRate();
   if (auto refusal = RefuseWrongForm(request)) {
     return std::unexpected(*std::move(refusal));
   }
@@ -260,6 +262,9 @@ Task<HttpFront::Step<void>> HttpFront::Answer(
   auto message = json::ParseLeniently(request.body, json::kMaxMessageDepth);
   if (!message) co_return RefuseUnparsed(request.body, message.error());
   std::string().swap(request.body);
+  for (size_t i = 1; i < message->value.items().size(); ++i) {
+    if (!caller->rate().Admit()) co_return RefuseRate();
+  }
   const std::string method(message->value["method"].text());
   const bool is_request = !method.empty() && message->value.Has("id");
   const bool stateless = IsStateless(message->value, &request.headers);
@@ -290,13 +295,18 @@ Task<HttpFront::Step<void>> HttpFront::Answer(
                        .notify = std::bind_front(&Post::Notify, post),
                        .headers = &request.headers};
   std::optional<McpSession> passing;
-  if (kept == nullptr) {
-    // Without a session, going away is how a client cancels.
-    exchange.control = std::make_shared<CallControl>();
-    post->reply()->OnAbandon(
-        [control = exchange.control] { control->cancellation.Cancel(); });
-    passing.emplace(gateway_, *granted);
-  }
+  const auto gone = std::make_shared<std::atomic<bool>>(false);
+  exchange.control = std::make_shared<CallControl>();
+  exchange.control->client_has_gone = [gone] { return gone->load(); };
+  // Without a session, going away is how a client cancels.
+  post->reply()->OnAbandon(
+      [gone, stateless, control = std::weak_ptr(exchange.control)] {
+        *gone = true;
+        if (const auto call = control.lock(); call != nullptr && stateless) {
+          call->cancellation.Cancel();
+        }
+      });
+  if (kept == nullptr) passing.emplace(gateway_, *granted);
   McpSession& mcp = kept != nullptr ? kept->mcp() : *passing;
   McpAnswer answer =
       co_await mcp.Answer(*std::move(message), std::move(exchange));

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "core/json/write.h"
-#include "platform/async/group_commit.h"
 #include "services/gateway/mcp/headers.h"
 #include "services/gateway/serving/mcp_results.h"
 
@@ -16,6 +15,7 @@ namespace {
 using mcp::RpcError;
 
 constexpr size_t kMaxSubscriptions = 64;
+constexpr size_t kMaxBatchSize = 64;
 
 bool IsId(const json::Value& value) {
   return value.string() != nullptr || value.number() != nullptr;
@@ -37,7 +37,7 @@ json::Object Tagged(const json::Value& subscription_id) {
 Task<McpAnswer> McpSession::Answer(json::Reading message,
                                    McpExchange exchange) {
   const size_t batch_size = message.value.items().size();
-  return takes_batches_ && batch_size > 0 && batch_size <= kMaxBatchItems
+  return takes_batches_ && batch_size > 0 && batch_size <= kMaxBatchSize
              ? AnswerBatch(std::move(message), std::move(exchange))
              : AnswerOne(std::move(message), std::move(exchange));
 }
@@ -49,7 +49,10 @@ Task<McpAnswer> McpSession::AnswerBatch(json::Reading batch,
   std::vector<Task<>> tasks;
   for (size_t i = 0; i < items.size(); ++i) {
     McpExchange own = exchange;
-    own.control = nullptr;
+    own.control = std::make_shared<CallControl>();
+    if (exchange.control != nullptr) {
+      own.control->client_has_gone = exchange.control->client_has_gone;
+    }
     tasks.push_back(StoreResult(
         AnswerOne({items[i], batch.ambiguity}, std::move(own)), answers[i]));
   }

@@ -106,6 +106,9 @@ class GatewayService final : public v1::GatewayService::CallbackService {
     CO_ASSIGN_OR_RETURN(const auto session,
                         SessionOf(context, request.grant()));
     CO_ASSIGN_OR_RETURN(ToolCall call, ReadCall(request));
+    CallControl control{
+        .client_has_gone = [&context] { return context.IsCancelled(); }};
+    call.control = &control;
     CO_ASSIGN_OR_RETURN(CallAnswer answer,
                         co_await gateway_.Call(*session, std::move(call)));
     response.set_receipt_id(answer.receipt_id);

@@ -83,8 +83,16 @@ class WatchedApprovals final : public Approvals {
     if (rig_.after_consume) rig_.after_consume();
     co_return consumed;
   }
-  Task<Result<std::optional<Spend>>> FindSpend(std::string approval_id,
-                                               std::string store_id) override {
+  Task<Result<RequestState>> OpenRequest(OfferedApproval offer,
+                                         bool is_private) override {
+    return real_->OpenRequest(offer, is_private);
+  }
+  Task<Status> ReportOutcome(std::string call_key, std::string receipt_id,
+                             std::string status) override {
+    return real_->ReportOutcome(call_key, receipt_id, status);
+  }
+  Task<Result<SpendSearch>> FindSpend(std::string approval_id,
+                                      std::string store_id) override {
     return real_->FindSpend(approval_id, store_id);
   }
 

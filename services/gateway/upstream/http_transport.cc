@@ -24,6 +24,7 @@ struct Attempt {
   int64_t id = 0;
   CallControl* control = nullptr;
   bool in_session = false;
+  bool session_in_doubt = false;
   mcp::EventStream events;
   // Stays empty if the server ends the stream properly before answering.
   std::optional<UpstreamAnswer> answer;
@@ -37,14 +38,14 @@ struct Attempt {
   }
 };
 
-UpstreamAnswer ReadWholeAnswer(const HttpResponse& response, bool in_session) {
-  // The specification says 404, and many servers say 400.
-  if (in_session && (response.status == 404 ||
-                     (response.status == 400 &&
-                      AsciiLower(response.body).contains("session")))) {
-    return Undelivered(Delivery::kSessionLost,
-                       "the upstream has forgotten the session");
-  }
+// The specification says 404, and many servers say 400.
+bool MayMeanSessionLost(const HttpResponse& response) {
+  return response.status == 404 ||
+         (response.status == 400 &&
+          AsciiLower(response.body).contains("session"));
+}
+
+UpstreamAnswer ReadWholeAnswer(const HttpResponse& response) {
   auto reading = json::ParseLeniently(response.body, json::kMaxMessageDepth);
   if (response.status >= 500) {
     return Undelivered(Delivery::kUnknown, Format("HTTP {}", response.status));
@@ -86,6 +87,11 @@ class HttpTransport final : public McpTransport,
     http.body = std::move(call).ToMessage(id);
 
     auto attempt = co_await Try(std::move(http), id, control, is_call);
+    if (attempt->session_in_doubt && co_await ConfirmSessionLost(control)) {
+      End();
+      co_return Undelivered(Delivery::kSessionLost,
+                            "the upstream has forgotten the session");
+    }
     // A server may end the stream and leave us to fetch the rest of it.
     while (!attempt->answer && IsResumable(*attempt)) {
       co_await loop_.Sleep(Duration(
@@ -101,13 +107,19 @@ class HttpTransport final : public McpTransport,
         attempt->answer->error().delivery = Delivery::kUnknown;
       }
     }
-    if (!attempt->answer) {
-      co_return Undelivered(Delivery::kUnknown,
-                            "the stream ended without an answer");
+    UpstreamAnswer answer =
+        std::move(attempt->answer)
+            .value_or(Undelivered(Delivery::kUnknown,
+                                  "the stream ended without an answer"));
+    if (answer || answer.error().delivery == Delivery::kAnswered || !is_call) {
+      co_return answer;
     }
-    UpstreamAnswer answer = *std::move(attempt->answer);
-    if (!answer && control != nullptr && control->cancellation.cancelled()) {
+    if (control != nullptr && control->cancellation.cancelled()) {
       answer.error().message = kCancelled;
+    } else if (steady_clock::now() + Duration(5) < deadline) {
+      Report(events_.on_doubt);
+    } else if (control != nullptr && !IsStateless()) {
+      PostAndForget(CancelMessage(id));
     }
     co_return answer;
   }
@@ -264,14 +276,22 @@ class HttpTransport final : public McpTransport,
       attempt.Finish(std::nullopt);
       return;
     }
-    UpstreamAnswer answer = response
-                                ? ReadWholeAnswer(*response, attempt.in_session)
-                                : FromHttpError(response.error(), limits_);
-    if (!answer && (answer.error().delivery == Delivery::kSessionLost ||
-                    answer.error().delivery == Delivery::kNotSent)) {
-      End();
-    }
-    attempt.Finish(std::move(answer));
+    attempt.session_in_doubt =
+        response && attempt.in_session && MayMeanSessionLost(*response);
+    attempt.Finish(response ? ReadWholeAnswer(*response)
+                            : FromHttpError(response.error(), limits_));
+  }
+
+  // A tool that has run can answer with the same status, and then a ping would
+  // not.
+  Task<bool> ConfirmSessionLost(CallControl* control) {
+    const int64_t id = ++last_id_;
+    HttpCall ping = Prepare("POST");
+    ping.repeatable = true;
+    ping.body = RpcCall{.method = "ping"}.ToMessage(id);
+    const auto attempt =
+        co_await Try(std::move(ping), id, control, /*is_call=*/false);
+    co_return attempt->session_in_doubt;
   }
 
   // Only the answer to `initialize`, which is sent under no version, has one.

@@ -27,7 +27,7 @@ Result<std::shared_ptr<McpConnection>> McpConnection::Open(
     greeting = loop.Run(connection->Discover(options.control));
   } else if (!pinned && options.probe_first) {
     greeting = loop.Run(connection->Probe(loop, options.control));
-    handshake = !greeting && (WasRefused(greeting) || !transport->uses_http());
+    handshake = !greeting;
   }
   if (handshake && transport->ended()) {
     transport->Close();
@@ -138,7 +138,11 @@ Task<Result<std::vector<json::Value>>> McpConnection::ListTools(
     RpcCall call = Prepare("tools/list", params);
     call.control = control;
     const UpstreamAnswer page = co_await transport_->Request(std::move(call));
-    if (!page) co_return Fail("{}", page.error().message);
+    if (!page) {
+      co_return Fail(
+          WasRefused(page) ? ErrorCode::kInvalid : ErrorCode::kUnavailable,
+          "{}", page.error().message);
+    }
     for (const json::Value& tool : (*page)["tools"].items()) {
       if (tool["name"].text().empty()) {
         co_return Fail("it lists a tool with no name");

@@ -34,7 +34,7 @@ class McpConnection {
   bool stateless() const { return stateless_; }
   McpTransport& transport() { return *transport_; }
 
-  // Every page of them.
+  // Every page of them. Fails with kUnavailable if the server did not answer.
   Task<Result<std::vector<json::Value>>> ListTools(
       CallControl* control = nullptr);
 

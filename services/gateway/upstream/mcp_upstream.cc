@@ -56,6 +56,7 @@ class McpUpstream final : public Upstream {
   bool alive() const override { return Current() != nullptr; }
 
   Task<Status> AwaitReady() override {
+    if (InDoubt()) co_await Refresh(Duration::max());
     for (int tries = 0; !alive(); ++tries) {
       const std::shared_ptr<Event> round =
           tries < 2 ? AttemptDueSoon() : nullptr;
@@ -102,6 +103,11 @@ class McpUpstream final : public Upstream {
     return lost_ ? nullptr : connection_;
   }
 
+  bool InDoubt() const {
+    const std::scoped_lock lock(mutex_);
+    return in_doubt_;
+  }
+
   std::shared_ptr<Event> AttemptDueSoon() const {
     const std::scoped_lock lock(mutex_);
     if (this_round_ != nullptr) return this_round_;
@@ -113,7 +119,8 @@ class McpUpstream final : public Upstream {
   std::shared_ptr<Event> RoundThatRefreshes(Duration max_age) {
     const std::scoped_lock lock(mutex_);
     if (lost_) return nullptr;
-    if (!stale_ && steady_clock::now() - listed_at_ < max_age) {
+    if (!stale_ && std::chrono::floor<Duration>(steady_clock::now() -
+                                                listed_at_) < max_age) {
       return this_round_;
     }
     stale_ = true;
@@ -143,6 +150,12 @@ class McpUpstream final : public Upstream {
                                [this] {
                                  const std::scoped_lock lock(mutex_);
                                  stale_ = true;
+                                 wake_.notify_one();
+                               },
+                           .on_doubt =
+                               [this] {
+                                 const std::scoped_lock lock(mutex_);
+                                 stale_ = in_doubt_ = true;
                                  wake_.notify_one();
                                },
                            .on_end =
@@ -195,9 +208,15 @@ class McpUpstream final : public Upstream {
       stale_ = false;
       listed_at_ = steady_clock::now();
     }
-    return InContext("cannot list its tools",
-                     loop_.Run(connection_->ListTools(&giving_up_)))
-        .and_then(sink_);
+    auto tools = InContext("cannot list its tools",
+                           loop_.Run(connection_->ListTools(&giving_up_)));
+    {
+      const std::scoped_lock lock(mutex_);
+      in_doubt_ = false;
+      // Nothing else tells that a server on HTTP has gone.
+      if (client_ && FailedWith(tools, ErrorCode::kUnavailable)) NoteLost();
+    }
+    return std::move(tools).and_then(sink_);
   }
 
   void Keep(const std::stop_token& stop) {
@@ -232,6 +251,7 @@ class McpUpstream final : public Upstream {
   std::shared_ptr<McpConnection> connection_;  // Only the keeper changes it.
   bool lost_ = true;
   bool stale_ = false;
+  bool in_doubt_ = false;  // Until the next listing shows whether it is there.
   int ends_ = 0;
   Duration backoff_{0};
   steady_clock::time_point next_attempt_;

@@ -26,16 +26,18 @@ Task<UpstreamAnswer> PendingRequests::Await(
     CallControl* control, std::move_only_function<void(int64_t)> send,
     std::function<void(int64_t)> withdraw) {
   UpstreamAnswer answer;
+  int64_t sent = 0;
+  const auto deadline = steady_clock::now() + timeout_;
   Cancellation* cancellation =
       control != nullptr ? &control->cancellation : nullptr;
-  co_await Suspend([this, &answer, control, cancellation,
-                    send = std::move(send),
-                    withdraw = std::move(withdraw)](Callback resume) mutable {
+  co_await Suspend([this, &answer, control, cancellation, &sent, &withdraw,
+                    send = std::move(send)](Callback resume) mutable {
     Cancellation::Guard(cancellation, [&] {
       const int64_t id = Enter(
           {.answer = &answer, .resume = std::move(resume), .control = control});
       if (id != 0) send(id);
-      return [this, id, withdraw = std::move(withdraw)] {
+      if (cancellation != nullptr) sent = id;
+      return [this, id, &withdraw] {
         if (Resolve(id,
                     Undelivered(Delivery::kUnknown, std::string(kCancelled)))) {
           withdraw(id);
@@ -44,6 +46,7 @@ Task<UpstreamAnswer> PendingRequests::Await(
     });
   });
   if (cancellation != nullptr) cancellation->Release();
+  if (!answer && sent != 0 && steady_clock::now() >= deadline) withdraw(sent);
   co_return answer;
 }
 

@@ -26,8 +26,9 @@ class PendingRequests : public std::enable_shared_from_this<PendingRequests> {
 
   // Calls `send` with a fresh id above zero, and waits for that id to be
   // resolved,
-  // for the timeout, for Close, or for `control` to cancel it, which also calls
-  // `withdraw`. `control` may be null.
+  // for the timeout, for Close, or for `control` to cancel it, after which, as
+  // after a timeout, it calls
+  // `withdraw`. Without a `control` it never does.
   Task<UpstreamAnswer> Await(CallControl* control,
                              std::move_only_function<void(int64_t)> send,
                              std::function<void(int64_t)> withdraw);

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "core/json/search.h"
 #include "core/json/write.h"
 #include "core/text/unicode.h"
 #include "core/text/utf8.h"
@@ -92,6 +93,19 @@ Status AddPair(std::string_view key, const json::Value& value,
 
 // A key such as "a[b]" would reach the server as the member b of a, unseen by a
 // policy that reads that.
+Status CheckFlatKey(const std::string& key) {
+  if (!key.empty() && key.find_first_of("[]") == std::string::npos) return {};
+  return Fail(
+      "a key in a query or a form cannot be empty or hold a bracket; nest an "
+      "object instead");
+}
+
+bool HasNoFormText(const json::Value& value) {
+  return value.is_null() ||
+         (value.array() != nullptr && value.items().empty()) ||
+         (value.object() != nullptr && value.members().empty());
+}
+
 Status AddToForm(const std::string& name, const json::Value& value,
                  std::string& form) {
   constexpr size_t kMaxFormBytes = size_t{128} << 20;
@@ -99,11 +113,7 @@ Status AddToForm(const std::string& name, const json::Value& value,
     return Fail("the form would be over 128 MiB");
   }
   for (const auto& [key, member] : value.members()) {
-    if (key.empty() || key.find_first_of("[]") != std::string::npos) {
-      return Fail(
-          "a form's key cannot be empty or hold a bracket; nest an object "
-          "instead");
-    }
+    RETURN_IF_ERROR(CheckFlatKey(key));
     RETURN_IF_ERROR(AddToForm(name.empty() ? key : Format("{}[{}]", name, key),
                               member, form));
   }
@@ -150,6 +160,7 @@ Result<RestRequest> RestRequest::Of(const RestTool& tool,
       return Fail("an argument repeats a parameter that the tool's path fixes");
     }
     if (tool.query ? std::ranges::contains(*tool.query, key) : reads) {
+      if (!tool.query) RETURN_IF_ERROR(CheckFlatKey(key));
       RETURN_IF_ERROR(AddPair(key, argument.value, query));
     } else if (reads || tool.body == "none") {
       request.dropped_arguments.push_back(key);
@@ -166,6 +177,11 @@ Result<RestRequest> RestRequest::Of(const RestTool& tool,
     request.body = json::Compact(body);
     request.content_type = "application/json";
   } else {
+    for (const auto& [key, value] : body.members()) {
+      if (json::FindNested(value, HasNoFormText) != nullptr) {
+        request.dropped_arguments.push_back(key);
+      }
+    }
     RETURN_IF_ERROR(AddToForm("", body, request.body.emplace()));
     request.content_type = "application/x-www-form-urlencoded";
   }

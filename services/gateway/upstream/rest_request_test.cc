@@ -20,6 +20,9 @@ TEST(RestRequestTest, SplitsArgumentsAmongPathQueryAndBody) {
   EXPECT_EQ(request.body, "n=9007199254740993&m%5Bk%5D%5B0%5D=a+b");
   EXPECT_THAT(RestRequest::Of(tool, Json(R"({"id":1,"m[k]":1})")),
               FailsWith("bracket"));
+  EXPECT_THAT(RestRequest::Of({.path = "/a"}, Json(R"({"filter[all]":1})")),
+              FailsWith("bracket"));
+  EXPECT_THAT(request.dropped_arguments, testing::ElementsAre("m"));
   EXPECT_THAT(RestRequest::Of(tool, Json(R"({"id":1,"V":3})")),
               FailsWith("path fixes"));
 }

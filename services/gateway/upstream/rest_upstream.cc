@@ -62,7 +62,7 @@ class RestUpstream final : public Upstream {
     }
     ASSIGN_OR_RETURN(RestRequest request, RestRequest::Of(tool, call.args));
     if (call.exact && !request.dropped_arguments.empty()) {
-      return Fail("argument {} would not reach the API; leave it out",
+      return Fail("argument {} would not reach the API whole; leave it out",
                   json::Quote(request.dropped_arguments.front()));
     }
     HttpCall http{.method = tool.method,

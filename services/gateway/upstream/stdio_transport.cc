@@ -18,7 +18,9 @@ constexpr const char* kInheritedVariables[] = {
 
 constexpr std::string_view kExited = "the upstream has exited";
 
-class StdioTransport final : public McpTransport {
+class StdioTransport final
+    : public McpTransport,
+      public std::enable_shared_from_this<StdioTransport> {
  public:
   StdioTransport(EventLoop& loop, std::unique_ptr<ChildProcess> child,
                  const UpstreamLimits& limits, TransportEvents events)
@@ -33,12 +35,8 @@ class StdioTransport final : public McpTransport {
                         const std::string& line) { OnLine(line, channel); },
          .on_long_line = [this](std::string_view piece,
                                 bool last) { OnLongLine(piece, last); },
-         .on_end =
-             [this] {
-               // First, so that whoever hears of the failure finds it dead.
-               events_.on_end();
-               pending_->Close(kExited);
-             }});
+         .on_end = [this] { OnEnd(); }});
+    child_->WatchForExit([this] { OnEnd(); });
   }
 
   bool uses_http() const override { return false; }
@@ -51,8 +49,9 @@ class StdioTransport final : public McpTransport {
     const bool cancellable = call.method == "tools/call";
     return pending_->Await(
         control,
-        [this, limit, call = std::move(call)](int64_t id) mutable {
-          Send(std::move(call).ToMessage(id), limit);
+        [self = shared_from_this(), limit,
+         call = std::move(call)](int64_t id) mutable {
+          self->Send(std::move(call).ToMessage(id), limit);
         },
         [this, cancellable](int64_t id) {
           if (cancellable) Send(CancelMessage(id), limits_.timeout);
@@ -79,6 +78,12 @@ class StdioTransport final : public McpTransport {
   }
 
  private:
+  void OnEnd() {
+    // First, so that whoever hears of the failure finds it dead.
+    events_.on_end();
+    pending_->Close(kExited);
+  }
+
   void Send(std::string line, Duration limit) {
     const std::shared_lock lock(child_mutex_);
     if (child_ != nullptr) child_->channel().SendWithin(std::move(line), limit);

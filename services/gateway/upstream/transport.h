@@ -25,6 +25,8 @@ struct RpcCall {
 // Called from any thread, until the transport is closed. They must not block.
 struct TransportEvents {
   std::function<void()> on_tools_changed = [] {};
+  // A request broke off, so the server may be gone.
+  std::function<void()> on_doubt = [] {};
   // No further request can succeed.
   std::function<void()> on_end = [] {};
 };

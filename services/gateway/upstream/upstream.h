@@ -32,6 +32,8 @@ struct CallControl {
   Cancellation cancellation;
   // Takes the params of a progress notification. Null if none are wanted.
   std::function<void(json::Object)> on_progress;
+  // Whether nobody is left to take the answer. It stops a wait, not a call.
+  std::function<bool()> client_has_gone = [] { return false; };
 };
 
 // How far a request got that brought no result.

@@ -1,4 +1,4 @@
-#include "services/approvals/spent_store.h"
+#include "platform/markers/spent_store.h"
 
 #include <absl/log/log.h>
 
@@ -12,40 +12,13 @@
 #include "platform/files/files.h"
 
 namespace custody {
-namespace {
-
-constexpr std::string_view kIdentityFile = ".store";
-constexpr int kFormat = 1;
-
-Result<std::string> ReadStoreId(FileSystem& files,
-                                const std::string& directory) {
-  const std::string path = JoinPath(directory, kIdentityFile);
-  ASSIGN_OR_RETURN(const json::Value identity, ReadJsonFile(files, path));
-  if (identity["format"].safe_integer() != kFormat ||
-      identity["id"].text().empty()) {
-    return Fail("{} is not of format {}; it may need a newer release", path,
-                kFormat);
-  }
-  return std::string(identity["id"].text());
-}
-
-}  // namespace
 
 Result<std::unique_ptr<SpentStore>> SpentStore::Open(
     Runtime runtime, const std::string& directory) {
-  FileSystem& files = runtime.files;
-  RETURN_IF_ERROR(CreateDirectories(files, directory, Access::kOwnerOnly));
-  const std::string path = JoinPath(directory, kIdentityFile);
-  if (FailedWith(files.Stamp(path), ErrorCode::kNotFound)) {
-    // Whoever made the directory may not have got as far as syncing its name.
-    RETURN_IF_ERROR(files.SyncVolume(directory));
-    const json::Value identity =
-        json::Object().Set("format", kFormat).Set("id", RandomUuid());
-    RETURN_IF_ERROR(CreateFileIfMissing(
-        files, path, json::Compact(identity) + "\n", Access::kOwnerOnly));
-  }
-  ASSIGN_OR_RETURN(std::string id, ReadStoreId(files, directory));
-  return std::make_unique<SpentStore>(runtime, directory, std::move(id));
+  ASSIGN_OR_RETURN(StoreIdentity identity,
+                   StoreIdentity::ReadOrCreate(runtime.files, directory));
+  return std::make_unique<SpentStore>(runtime, directory,
+                                      std::move(identity.id));
 }
 
 SpentStore::SpentStore(Runtime runtime, std::string directory, std::string id)
@@ -67,6 +40,7 @@ Task<Status> SpentStore::Consume(const VerifiedApproval& approval,
           .Set("receiptId", spend.receipt_id)
           .Set("consumedAt", FormatInstant(spend.consumed_at));
   Marker marker{.approval_id = approval.id(),
+                .issued_at = approval.issued_at(),
                 .path = MarkerPath(approval.id()),
                 .line = json::Compact(record) + "\n"};
   co_await markers_.Join(marker);
@@ -74,17 +48,18 @@ Task<Status> SpentStore::Consume(const VerifiedApproval& approval,
 }
 
 // A directory that was emptied or swapped has forgotten what was spent.
-Status SpentStore::CheckUsable() const {
+Result<StoreIdentity> SpentStore::CheckUsable() const {
   if (sync_failed_) {
     return Fail(ErrorCode::kUnavailable,
                 "a sync of {} failed; restart once it is repaired", directory_);
   }
-  if (ReadStoreId(files_, directory_) != id_) {
+  auto identity = StoreIdentity::Read(files_, directory_);
+  if (!identity || identity->id != id_) {
     return Fail(ErrorCode::kUnavailable,
                 "{} is no longer the store that was opened; restore it",
                 directory_);
   }
-  return {};
+  return identity;
 }
 
 Status SpentStore::Synced(Status sync) {
@@ -131,7 +106,8 @@ std::vector<SpentStore::Marker*> SpentStore::CreateSharingOneFile(
 
 void SpentStore::CommitBatch(std::span<Marker* const> batch) {
   const Stopwatch stopwatch(commit_timer_);
-  const Status usable = CheckUsable();
+  const Status usable =
+      sync_failed_ ? CheckUsable().transform([](const auto&) {}) : Status();
   // A shared file must not hold two lines for one id.
   std::vector<Marker*> distinct;
   std::set<std::string_view> paths;
@@ -148,32 +124,33 @@ void SpentStore::CommitBatch(std::span<Marker* const> batch) {
   }
   const Status synced =
       made.empty() ? Status() : Synced(files_.SyncDirectory(directory_));
+  // Only now: a marker that could be made because a prune had removed its
+  // forerunner is then sure to meet that prune's horizon.
+  const Result<StoreIdentity> identity = CheckUsable();
   for (Marker* marker : distinct) {
     if (FailedWith(marker->outcome, ErrorCode::kAlreadyExists)) {
       marker->outcome = AlreadyUsed(marker->approval_id);
-    } else if (marker->outcome) {
+    } else if (marker->outcome && !synced) {
       marker->outcome = synced;
+    } else if (!identity && (marker->outcome || !sync_failed_)) {
+      marker->outcome = std::unexpected(identity.error());
+    } else if (marker->outcome && marker->issued_at < identity->horizon) {
+      marker->outcome = Fail(
+          "approval was issued before {}, and the record of what was spent "
+          "until then has been pruned",
+          FormatInstant(identity->horizon.value()));
     }
   }
 }
 
-Result<std::optional<Spend>> SpentStore::Find(
-    std::string_view approval_id) const {
-  RETURN_IF_ERROR(CheckUsable());
+Result<SpendSearch> SpentStore::Find(std::string_view approval_id) const {
   const auto content = ReadFile(files_, MarkerPath(approval_id));
-  if (FailedWith(content, ErrorCode::kNotFound)) return std::nullopt;
+  ASSIGN_OR_RETURN(const StoreIdentity identity, CheckUsable());
+  SpendSearch search{.horizon = identity.horizon};
+  if (FailedWith(content, ErrorCode::kNotFound)) return search;
   RETURN_IF_ERROR(content);
-  for (const auto line : std::views::split(*content, '\n')) {
-    const json::Value record =
-        json::Parse(std::string_view(line)).value_or(nullptr);
-    const auto consumed_at = ParseInstant(record["consumedAt"].text());
-    if (consumed_at &&
-        SpendKey(record["approvalId"].text()) == SpendKey(approval_id)) {
-      return Spend{.receipt_id = std::string(record["receiptId"].text()),
-                   .consumed_at = *consumed_at};
-    }
-  }
-  return Spend();
+  search.spend = ReadMarker(*content, SpendKey(approval_id));
+  return search;
 }
 
 }  // namespace custody

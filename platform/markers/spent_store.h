@@ -1,5 +1,5 @@
-#ifndef SERVICES_APPROVALS_SPENT_STORE_H_
-#define SERVICES_APPROVALS_SPENT_STORE_H_
+#ifndef PLATFORM_MARKERS_SPENT_STORE_H_
+#define PLATFORM_MARKERS_SPENT_STORE_H_
 
 #include <atomic>
 #include <memory>
@@ -12,8 +12,9 @@
 #include "core/approval/verify.h"
 #include "core/base/result.h"
 #include "platform/async/group_commit.h"
+#include "platform/markers/spend.h"
+#include "platform/markers/store_identity.h"
 #include "platform/runtime/runtime.h"
-#include "services/approvals/approvals.h"
 
 namespace custody {
 
@@ -32,7 +33,8 @@ class SpentStore {
   bool healthy() const { return !sync_failed_; }
 
   // Success means that the marker is synced. Fails with kAlreadyExists if the
-  // id was spent before; after any other error it may be spent now.
+  // id was spent before, and kInvalid if it was issued before the horizon;
+  // after any other error it may be spent now.
   Task<Status> Consume(const VerifiedApproval& approval, Spend spend);
 
   // A quick look, which only Consume can confirm.
@@ -40,18 +42,19 @@ class SpentStore {
     return files_.Stamp(MarkerPath(approval_id)).has_value();
   }
 
-  Result<std::optional<Spend>> Find(std::string_view approval_id) const;
+  Result<SpendSearch> Find(std::string_view approval_id) const;
 
  private:
   struct Marker {
     std::string approval_id;
+    Instant issued_at;
     std::string path;
     std::string line;
     Status outcome;
   };
 
   std::string MarkerPath(std::string_view approval_id) const;
-  Status CheckUsable() const;
+  Result<StoreIdentity> CheckUsable() const;
   void CommitBatch(std::span<Marker* const> batch);
   std::vector<Marker*> CreateSharingOneFile(std::span<Marker* const>& pending);
   Status Synced(Status sync);
@@ -66,4 +69,4 @@ class SpentStore {
 
 }  // namespace custody
 
-#endif  // SERVICES_APPROVALS_SPENT_STORE_H_
+#endif  // PLATFORM_MARKERS_SPENT_STORE_H_

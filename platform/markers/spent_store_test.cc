@@ -1,7 +1,10 @@
-#include "services/approvals/spent_store.h"
+#include "platform/markers/spent_store.h"
+
+#include <thread>
 
 #include "core/testing/cast.h"
 #include "platform/files/files.h"
+#include "platform/markers/prune.h"
 #include "platform/testing/test_runtime.h"
 
 namespace custody {
@@ -48,7 +51,7 @@ class SpentStoreTest : public testing::Test {
     const std::vector<Status> outcomes = test_.RunAll(std::move(racers));
     test_.files.Reboot(Outage::kPowerLoss);
     for (size_t i = 0; i < outcomes.size(); ++i) {
-      const Spend spend = Must(one->Find(approvals[i / 3].id())).value();
+      const Spend spend = Must(one->Find(approvals[i / 3].id())).spend.value();
       EXPECT_EQ(outcomes[i].has_value(), spend.receipt_id == std::to_string(i));
       EXPECT_TRUE(outcomes[i] ||
                   FailedWith(outcomes[i], ErrorCode::kAlreadyExists));
@@ -87,7 +90,7 @@ TEST_F(SpentStoreTest, AnEmptyMarkerCountsAsSpent) {
   const VerifiedApproval approval = Approval();
   test_.files.Put(MarkerOf(approval), "");
   EXPECT_THAT(Consume(*store, approval), FailsWith("has already been used"));
-  EXPECT_EQ(Must(store->Find(approval.id())).value().receipt_id, "");
+  EXPECT_EQ(Must(store->Find(approval.id())).spend.value().receipt_id, "");
 }
 
 TEST_F(SpentStoreTest, NoFailureReleasesAnId) {
@@ -105,6 +108,51 @@ TEST_F(SpentStoreTest, SpendsNothingInADirectoryThatWasEmptied) {
   const auto store = Open();
   Must(test_.files.Remove("/a/used/.store"));
   EXPECT_THAT(Consume(*store, Approval()), FailsWith("no longer the store"));
+}
+
+TEST_F(SpentStoreTest, APrunedApprovalNeverRunsAgainWhereverThePruneStops) {
+  for (int point = 0, faulted = 1; faulted != 0; ++point) {
+    const std::string directory = Format("/used{}", point);
+    const VerifiedApproval approval = Approval();
+    auto store = Must(SpentStore::Open(test_.get(), directory));
+    Must(Consume(*store, approval));
+    test_.files.HaltAfter(point);
+    const auto pruned =
+        PruneSpentStore(test_.files, directory, kNoon + Duration(1), false);
+    faulted = test_.files.faulted() ? 1 : 0;
+    test_.files.Reboot(Outage::kTornWrites);
+    EXPECT_FALSE(Consume(*store, approval)) << point;
+    if (faulted == 0) {
+      EXPECT_EQ(Must(pruned).removed, 1);
+    }
+  }
+}
+
+TEST_F(SpentStoreTest, TheHorizonOnlyRisesAndSparesWhatCameAfterIt) {
+  const auto store = Open();
+  Must(Consume(*store, Approval()));
+  EXPECT_EQ(Must(PruneSpentStore(test_.files, "/a/used", kNoon, false)).kept,
+            1);
+  EXPECT_THAT(Consume(*store, Approval()), IsOk());
+  Must(PruneSpentStore(test_.files, "/a/used", kNoon + Duration(1), false));
+  EXPECT_EQ(
+      Must(PruneSpentStore(test_.files, "/a/used", kNoon - Duration(1), false))
+          .horizon,
+      kNoon + Duration(1));
+  EXPECT_THAT(Consume(*store, Approval()), FailsWith("has been pruned"));
+}
+
+TEST_F(SpentStoreTest, AReplayThatRacesWithAPruneLoses) {
+  for (int round = 0; round < 50; ++round) {
+    const std::string directory = Format("/raced{}", round);
+    const auto store = Must(SpentStore::Open(test_.get(), directory));
+    const VerifiedApproval approval = Approval();
+    Must(Consume(*store, approval));
+    const std::jthread pruner([&] {
+      Must(PruneSpentStore(test_.files, directory, kNoon + Duration(1), false));
+    });
+    for (int i = 0; i < 5; ++i) EXPECT_FALSE(Consume(*store, approval));
+  }
 }
 
 }  // namespace

@@ -1,0 +1,37 @@
+// The files of a directory of spent approvals (docs/formats.md).
+
+#ifndef PLATFORM_MARKERS_STORE_IDENTITY_H_
+#define PLATFORM_MARKERS_STORE_IDENTITY_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/crypto/hash.h"
+#include "platform/files/file_system.h"
+#include "platform/markers/spend.h"
+
+namespace custody {
+
+// Its `.store` file.
+struct StoreIdentity {
+  std::string id;
+  // It only rises. An approval that was issued before it is refused.
+  std::optional<Instant> horizon;
+
+  static std::string PathIn(const std::string& directory);
+  static Result<StoreIdentity> Read(FileSystem& files,
+                                    const std::string& directory);
+  // Creates the store on first use, also if several processes start at once.
+  static Result<StoreIdentity> ReadOrCreate(FileSystem& files,
+                                            const std::string& directory);
+
+  std::string ToText() const;
+};
+
+// The line of a marker file that is about the approval with this SpendKey.
+Spend ReadMarker(std::string_view content, const Hash& spend_key);
+
+}  // namespace custody
+
+#endif  // PLATFORM_MARKERS_STORE_IDENTITY_H_

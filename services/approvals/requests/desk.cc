@@ -1,0 +1,178 @@
+#include "services/approvals/requests/desk.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "core/json/write.h"
+
+namespace custody {
+namespace {
+
+constexpr size_t kMaxArgumentBytes = size_t{4} << 20;
+constexpr size_t kRunsRemembered = 10;
+
+// One that stayed in is the first to be forgotten.
+void AddRun(Request& request, ApprovalUse run) {
+  std::vector<ApprovalUse>& runs = request.runs;
+  if (runs.size() >= kRunsRemembered) {
+    const auto harmless = std::ranges::find_if(runs, &ApprovalUse::StayedIn);
+    runs.erase(harmless != runs.end() ? harmless : runs.begin());
+  }
+  runs.push_back(std::move(run));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<RequestDesk>> RequestDesk::Open(
+    Runtime runtime, const ApprovalsConfig& config, Roster& roster) {
+  ASSIGN_OR_RETURN(auto store, RequestStore::Open(
+                                   runtime, config.requests.value().directory));
+  return std::make_unique<RequestDesk>(runtime.clock, config, roster,
+                                       std::move(store));
+}
+
+RequestState RequestDesk::StateOf(const std::string& key,
+                                  const Request& request) const {
+  const Instant now = clock_.Now();
+  RequestState state{.call_key = key, .request_id = request.id};
+  if (request.IsOpenAt(now)) {
+    state.status = RequestStatus::kPending;
+    state.signatures = static_cast<int>(request.signers.size());
+    state.link = settings().LinkTo(request.id);
+    state.wait = settings().wait;
+    return state;
+  }
+  if (request.stage == Request::Stage::kDenied && now < request.expires_at) {
+    state.status = RequestStatus::kDenied;
+    return state;
+  }
+  for (const ApprovalUse& run : request.runs | std::views::reverse) {
+    if (run.StayedIn() || now >= run.at + settings().repeat_window) continue;
+    state.status =
+        run.SurelyRan() ? RequestStatus::kRan : RequestStatus::kMayHaveRun;
+    state.receipt_id = run.receipt_id;
+    return state;
+  }
+  return {.call_key = key};
+}
+
+Result<RequestDesk::Standing> RequestDesk::StandingOf(
+    const CallBinding& call) const {
+  const std::string key = store_->KeyOf(call);
+  ASSIGN_OR_RETURN(const Request request, store_->Read(key));
+  Standing standing{.state = StateOf(key, request)};
+  if (standing.state.status == RequestStatus::kPending && request.envelope) {
+    standing.envelope = request.envelope->ToJson();
+  }
+  return standing;
+}
+
+Status RequestDesk::CheckRoom(const std::string& key,
+                              std::string_view agent) const {
+  ASSIGN_OR_RETURN(std::vector<std::string> keys, store_->OpenKeysOf(agent));
+  std::erase(keys, key);
+  const size_t limit = settings().max_pending_per_agent;
+  if (keys.size() < limit) return {};
+  std::erase_if(keys, [&](const std::string& other) {
+    return !store_->Read(other).value_or(Request()).IsOpenAt(clock_.Now());
+  });
+  if (keys.size() < limit) return {};
+  return Fail(ErrorCode::kOverloaded,
+              "this agent has {} requests waiting, which is its limit; ask "
+              "again once some have been "
+              "decided",
+              limit);
+}
+
+Task<Result<RequestState>> RequestDesk::Ask(CallBinding binding,
+                                            OfferedApproval offer,
+                                            const ApprovalRule& rule,
+                                            bool is_private) {
+  if (json::Compact(offer.call.args).size() > kMaxArgumentBytes) {
+    co_return Fail("its arguments are over {}, which is too much to review",
+                   SizeText(kMaxArgumentBytes));
+  }
+  const std::string key = store_->KeyOf(binding);
+  RequestState state;
+  CO_RETURN_IF_ERROR(
+      co_await store_->Change(key, [&](Request& request) -> Result<bool> {
+        state = StateOf(key, request);
+        // Another gateway may hold the same call to be private.
+        if (state.status == RequestStatus::kPending) {
+          return is_private && !std::exchange(request.is_private, true);
+        }
+        if (state.status != RequestStatus::kNone) return false;
+        RETURN_IF_ERROR(CheckRoom(key, binding.agent));
+        const Instant now = clock_.Now();
+        request = {
+            .id = RequestStore::NewRequestId(key),
+            .principal = binding.principal,
+            .agent = binding.agent,
+            .tool = binding.tool,
+            .fields = rule.fields,
+            .grant_signers = {offer.grant_signers.begin(),
+                              offer.grant_signers.end()},
+            .required_approvers = rule.ApproversFor(offer.call.args),
+            .is_private = is_private,
+            .created_at = now,
+            .expires_at = now + settings().ttl,
+            .stage = Request::Stage::kOpen,
+            .args = offer.call.args,
+            .notify_at = settings().webhook ? std::optional(now) : std::nullopt,
+            .runs = std::move(request.runs),
+            .denied_approval_ids = std::move(request.denied_approval_ids)};
+        state = StateOf(key, request);
+        return true;
+      }));
+  co_return state;
+}
+
+Task<Result<std::string>> RequestDesk::NoteRun(
+    const ApprovalStatement& approval, std::string receipt_id) {
+  const std::string key = store_->KeyOf(approval.call);
+  const std::string approval_id = AsciiLower(approval.id);
+  CO_RETURN_IF_ERROR(
+      co_await store_->Change(key, [&](Request& request) -> Result<bool> {
+        if (std::ranges::contains(request.denied_approval_ids, approval_id)) {
+          return Fail("an approver denied the request for this approval");
+        }
+        if (request.stage == Request::Stage::kOpen) {
+          request.approval_id = approval_id;
+          request.End(Request::Stage::kRan);
+        }
+        AddRun(request, {.approval_id = approval_id,
+                         .receipt_id = receipt_id,
+                         .at = clock_.Now()});
+        return true;
+      }));
+  co_return key;
+}
+
+Task<Status> RequestDesk::NoteOutcome(std::string key, std::string receipt_id,
+                                      std::string status) {
+  co_return co_await store_->Change(
+      std::move(key), [&](Request& request) -> Result<bool> {
+        const auto run = std::ranges::find(request.runs, receipt_id,
+                                           &ApprovalUse::receipt_id);
+        if (run != request.runs.end()) {
+          // The first report stands, so that a later one cannot lift the
+          // warning.
+          if (run->status != "unknown") return false;
+          run->status = status;
+          return true;
+        }
+        // The approval is unspent but of no more use, as when its payment has
+        // failed.
+        if (status != "withheld" || request.stage != Request::Stage::kOpen ||
+            !request.envelope) {
+          return false;
+        }
+        request.End(Request::Stage::kRan);
+        AddRun(request,
+               {request.approval_id, receipt_id, clock_.Now(), status});
+        return true;
+      });
+}
+
+}  // namespace custody

@@ -1,0 +1,125 @@
+#include "services/approvals/requests/grpc_inbox.h"
+
+#include <utility>
+
+#include "agent_custody/v1/requests.grpc.pb.h"
+#include "core/json/parse.h"
+#include "core/json/write.h"
+#include "core/text/utf8.h"
+#include "platform/rpc/connection.h"
+
+namespace custody {
+namespace {
+
+namespace v1 = agent_custody::v1;
+
+Task<Status> Fill(Task<Result<json::Value>> work, std::string* out) {
+  CO_ASSIGN_OR_RETURN(const json::Value value, co_await std::move(work));
+  *out = json::Compact(value);
+  co_return Status();
+}
+
+json::Value EnvelopeIn(const auto& request) {
+  return json::Parse(request.envelope()).value_or(nullptr);
+}
+
+class RequestsService final : public v1::RequestsService::CallbackService {
+ public:
+  RequestsService(RpcServer& server, Inbox& inbox)
+      : server_(server), inbox_(inbox) {}
+
+  CUSTODY_RPC(ListRequests, server_,
+              Fill(inbox_.List({request.include_settled(),
+                                request.after_version()}),
+                   response.mutable_list()))
+  CUSTODY_RPC(GetRequest, server_,
+              Fill(inbox_.Get(request.request_id(), std::nullopt),
+                   response.mutable_request()))
+  CUSTODY_RPC(ApproveRequest, server_,
+              Fill(inbox_.Approve(request.request_id(), EnvelopeIn(request)),
+                   response.mutable_request()))
+  CUSTODY_RPC(DenyRequest, server_,
+              Fill(inbox_.Deny(request.request_id(), EnvelopeIn(request)),
+                   response.mutable_request()))
+
+ private:
+  RpcServer& server_;
+  Inbox& inbox_;
+};
+
+class RemoteInbox final : public Inbox {
+ public:
+  explicit RemoteInbox(Connection connection)
+      : connection_(std::move(connection)), stub_(connection_.channel()) {}
+
+  Task<Result<json::Value>> List(Query query) override {
+    v1::ListRequestsRequest request;
+    request.set_include_settled(query.include_settled);
+    request.set_after_version(std::move(query.after_version));
+    v1::ListRequestsResponse response;
+    CO_RETURN_IF_ERROR(
+        co_await connection_.Await([&](auto* context, auto done) {
+          stub_.async()->ListRequests(context, &request, &response,
+                                      std::move(done));
+        }));
+    co_return json::Parse(response.list());
+  }
+
+  Task<Result<json::Value>> Get(
+      std::string id, std::optional<std::string> /*reader*/) override {
+    v1::GetRequestRequest request;
+    request.set_request_id(ToUtf8(id));
+    v1::GetRequestResponse response;
+    CO_RETURN_IF_ERROR(co_await connection_.Await([&](auto* context,
+                                                      auto done) {
+      stub_.async()->GetRequest(context, &request, &response, std::move(done));
+    }));
+    co_return json::Parse(response.request());
+  }
+
+  Task<Result<json::Value>> Approve(std::string id,
+                                    json::Value envelope) override {
+    v1::ApproveRequestRequest request;
+    request.set_request_id(ToUtf8(id));
+    request.set_envelope(json::Compact(envelope));
+    v1::ApproveRequestResponse response;
+    CO_RETURN_IF_ERROR(
+        co_await connection_.Await([&](auto* context, auto done) {
+          stub_.async()->ApproveRequest(context, &request, &response,
+                                        std::move(done));
+        }));
+    co_return json::Parse(response.request());
+  }
+
+  Task<Result<json::Value>> Deny(std::string id,
+                                 json::Value envelope) override {
+    v1::DenyRequestRequest request;
+    request.set_request_id(ToUtf8(id));
+    request.set_envelope(json::Compact(envelope));
+    v1::DenyRequestResponse response;
+    CO_RETURN_IF_ERROR(co_await connection_.Await([&](auto* context,
+                                                      auto done) {
+      stub_.async()->DenyRequest(context, &request, &response, std::move(done));
+    }));
+    co_return json::Parse(response.request());
+  }
+
+ private:
+  const Connection connection_;
+  v1::RequestsService::Stub stub_;
+};
+
+}  // namespace
+
+void AddRequestsService(RpcServer& server, Inbox& inbox) {
+  server.Add(std::make_unique<RequestsService>(server, inbox));
+}
+
+Result<std::unique_ptr<Inbox>> ConnectToInbox(FileSystem& files,
+                                              const Endpoint& endpoint) {
+  ASSIGN_OR_RETURN(Connection connection,
+                   Connection::Open(files, endpoint, "the requests service"));
+  return std::make_unique<RemoteInbox>(std::move(connection));
+}
+
+}  // namespace custody
