@@ -267,7 +267,7 @@ test("news moves nothing, and takes neither the focus nor a half-typed reason", 
   assert.deepEqual(await places(), before);
 
   Object.assign(request, { status: "expired", signers: [], args: undefined });
-  await alice.sees("The call did not run on this request.");
+  await alice.sees("It can no longer be signed or used.");
   assert.deepEqual(await places(), before);
   assert.equal(await alice.rows.nth(1).getAttribute("href"), `#${other.requestId}`);
   await alice.assertFocused(alice.reason);
@@ -293,6 +293,13 @@ test("a request runs out on time even while the service is away", async (t) => {
   await alice.page.clock.fastForward(151_000);
   await alice.sees("Expired.");
   await assertCannotApprove(alice, inbox);
+});
+
+test("a request that vanishes is not said to have expired, since it may have run", async (t) => {
+  const { inbox, alice } = await reading(t, { status: "approved" });
+  inbox.requests.pop();
+  await alice.sees("Its outcome is not known here.");
+  assert.match((await alice.rows.textContent()) ?? "", /Gone/);
 });
 
 test("the page will not work inside another", async (t) => {

@@ -15,7 +15,8 @@ import { toBase64 } from "./keys.js";
 /**
  * @typedef {object} Summary
  * @property {string} requestId
- * @property {"pending" | "approved" | "denied" | "expired" | "ran"} status
+ * @property {"pending" | "approved" | "denied" | "expired" | "ran" | "gone"} status The last is the
+ *   page's own, for an open request that the service has stopped listing.
  * @property {string} principal
  * @property {string} agent
  * @property {string} tool

@@ -51,6 +51,16 @@ function enable(control, enabled) {
   control.ariaDisabled = String(!enabled);
 }
 
+/**
+ * What is known of a request that the service has dropped. If it was open, it may have run.
+ * @template {Summary} Request
+ * @param {Request} request
+ * @returns {Request}
+ */
+function unlisted(request) {
+  return render.isOpen(request) ? { ...request, status: "gone" } : request;
+}
+
 /** Open requests in the order they came, or settled ones with the latest first. */
 class RequestList {
   #session;
@@ -83,9 +93,7 @@ class RequestList {
     this.#requests = requests;
     const listed = new Set(requests.map(({ requestId }) => requestId));
     for (const [id, row] of this.#rows) {
-      if (!listed.has(id) && render.isOpen(row.request)) {
-        row.request = { ...row.request, status: "expired" };
-      }
+      if (!listed.has(id)) row.request = unlisted(row.request);
     }
     for (const request of this.#showsOpen ? requests.toReversed() : requests) {
       const row = this.#rows.get(request.requestId);
@@ -304,7 +312,7 @@ class RequestView {
     const asked = ++this.#asked;
     const request = await this.#session.api.request(this.id).catch((error) => {
       if (!(error instanceof ApiError && error.status === 404)) throw error;
-      return { ...this.#latest, status: /** @type {const} */ ("expired") };
+      return unlisted(this.#latest);
     });
     if (asked === this.#asked) this.#latest = request;
     this.draw();
@@ -530,7 +538,7 @@ class Inbox {
       if (!wanted()) return;
       show(
         error instanceof ApiError && error.status === 404
-          ? render.message("No such request", "It ended some time ago, or is not for your key.")
+          ? render.message("No such request", "It has ended, or is not for your key.")
           : render.message("The request cannot be shown", untrusted(messageOf(error))),
       );
     }

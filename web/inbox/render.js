@@ -87,7 +87,7 @@ function standing(request, me) {
   if (request.status === "approved") return { tone: "good", label: "Approved" };
   if (request.status === "denied") return { tone: "bad", label: "Denied" };
   if (request.status === "ran") return describeRun(request.outcome);
-  return { tone: "", label: "Expired" };
+  return { tone: "", label: request.status === "expired" ? "Expired" : "Gone" };
 }
 
 /**
@@ -105,6 +105,7 @@ export function badge(request, me) {
  */
 export function timing(request, now) {
   if (isOpen(request)) return `${duration(Date.parse(request.expiresAt) - now)} left`;
+  if (request.status === "gone") return "";
   const elapsed = now - Date.parse((request.outcome ?? request.denial)?.at ?? request.expiresAt);
   return elapsed < 60_000 ? "just now" : `${duration(elapsed)} ago`;
 }
@@ -296,7 +297,14 @@ export function outcome(request, me) {
   if (status === "approved") {
     return notice("good", "Approved.", "It runs once, when the agent makes this call again.");
   }
-  if (status !== "pending") return notice("", "Expired.", "The call did not run on this request.");
+  if (status === "expired") return notice("", "Expired.", "It can no longer be signed or used.");
+  if (status !== "pending") {
+    return notice(
+      "",
+      "The service no longer lists this request.",
+      "Its outcome is not known here.",
+    );
+  }
   if (includes(request.signers, me)) {
     const missing = counted(request.requiredApprovers - request.signers.length, "more signature");
     return notice("info", "You have signed.", `It needs ${missing}.`);
