@@ -16,6 +16,8 @@ import type { Receipt } from "../../examples/lib/receipts.ts";
 import { digest, grantDigest } from "../../examples/lib/signing.ts";
 import { REFUND, REFUND_RULE } from "../../examples/lib/site.ts";
 import { until } from "../../examples/lib/wait.ts";
+import { capturing } from "./support/capture.ts";
+import { listen } from "./support/mcp.ts";
 import {
   assertLeft,
   assertWithheld,
@@ -419,6 +421,39 @@ test("a payment withheld after its reservation fails, frees its budget and uses 
   await assertLeft(gateway, BUDGET.limit);
   await until("every receipt is filed", () => site.receipts().length === 4);
   await site.assertSound(1, TRUST_WITH_LOG);
+});
+
+test("a payment that could not be sent is withheld, fails and frees its budget", async (t) => {
+  const site = await PaymentSite.open(t);
+  const { server, url } = await listen(site, () => {});
+  server.close();
+  const refund = payment();
+  const first = await (await site.serve(site.upstream({ baseUrl: url }))).pay(refund);
+  assertWithheld(first, /not sent/);
+  assert.equal(first.operation?.status, "failed");
+
+  const gateway = await site.serve();
+  assert.match((await gateway.pay(refund)).text, /^Operation failed and the call was not sent/);
+  await assertLeft(gateway, BUDGET.limit);
+  await site.assertSound(1);
+});
+
+test("the store keeps a result for retries in the mode of the result's side", async (t) => {
+  const site = await PaymentSite.open(t);
+  for (const [args, result, kept] of [
+    ["encrypted", "digest", false],
+    ["digest", "encrypted", true],
+  ] as const) {
+    const gateway = await site.serve(
+      capturing({ "*": { args: { mode: args }, result: { mode: result } } }),
+    );
+    const refund = payment();
+    const first = await gateway.pay(refund);
+    const { text } = await gateway.pay(refund);
+    if (kept) assert.equal(text, first.text);
+    else assert.match(text, /^Operation outcome is pending/);
+  }
+  await site.assertSound(2);
 });
 
 test("a log that fails after the payment went out does not hide its result", async (t) => {

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   approvalsConfig,
   remoteLog,
@@ -9,15 +10,20 @@ import {
   startTranslog,
   TRUST_WITH_LOG,
 } from "../../examples/lib/deployment.ts";
+import { LEGACY } from "../../examples/lib/mcp-agent.ts";
 import { readBundle } from "../../examples/lib/receipts.ts";
 import { programPath } from "../../examples/lib/repository.ts";
 import { Key } from "../../examples/lib/signing.ts";
-import { REFUND_RULE } from "../../examples/lib/site.ts";
+import { REFUND, REFUND_RULE } from "../../examples/lib/site.ts";
 import { until } from "../../examples/lib/wait.ts";
+import { capturing } from "./support/capture.ts";
 import { LOG_ENV, startHttpLog } from "./support/http.ts";
+import { listen } from "./support/mcp.ts";
+import { HttpEndpoint, type Toolbox } from "./support/mcp-server.ts";
 import {
   assertLeft,
   BUDGET,
+  LOOKUP,
   type Payment,
   PaymentSite,
   payment,
@@ -124,7 +130,8 @@ for (const [store, setup] of STORES) {
     }
     site.provider.settle("succeeded");
     assert.equal((await site.reconcile(arrived)).status, "confirmed");
-    assert.equal((await site.closeOperation(lost, REASON)).status, "failed");
+    assertError(await tryClose(site, lost), /may still be in flight/);
+    assert.equal((await site.closeOperation(lost, REASON, "--force")).status, "failed");
     await assertLeft(heir, BUDGET.limit - 1000);
     await site.assertSound(3);
   });
@@ -154,11 +161,14 @@ for (const [store, setup] of STORES) {
 
   test(`${store}: an operator closes a payment that never arrived, with a signed reason`, async (t) => {
     const site = await PaymentSite.open(t, setup);
-    const gateway = await site.serve();
+    const timeoutMs = 1500;
+    const gateway = await site.serve(site.upstream({ timeoutMs }));
     site.provider.next("drop request");
     const refund = payment();
     const first = await gateway.pay(refund);
+    const landed = sleep(timeoutMs);
     assertError(await tryReconcile(site, refund), /provider|lookup/);
+    await landed;
 
     const settlement = await site.closeOperation(refund, REASON);
     assert.deepEqual([settlement.operation, settlement.status], [refund.id, "failed"]);
@@ -235,6 +245,18 @@ for (const via of ["REST", "MCP"] as const) {
     await site.assertSound(1);
   });
 }
+
+test("a rule that is loosened later does not publish the record of a private payment", async (t) => {
+  const site = await PaymentSite.open(t);
+  const refund = payment();
+  const args = { mode: "digest" } as const;
+  await (await site.serve(capturing({ "*": { args } }))).pay(refund);
+  site.write("gateway.json", site.config(capturing({ "*": { args, result: { mode: "clear" } } })));
+  site.provider.settle("succeeded");
+  const { execution } = site.receiptOf(await site.reconcile(refund));
+  assert.doesNotMatch(JSON.stringify(execution), /succeeded/);
+  await site.assertSound(1);
+});
 
 test("an edited rule does not change the lookup that an open operation was authorized with", async (t) => {
   const site = await PaymentSite.open(t);
@@ -364,7 +386,7 @@ test("a strict gateway's payments, retries and settlements verify as strict", as
   await gateway.pay(lost);
   site.provider.settle("succeeded");
   await site.reconcile(paid);
-  await site.closeOperation(lost, REASON);
+  await site.closeOperation(lost, REASON, "--force");
   await site.assertSound(2, [...TRUST_WITH_LOG, "--require-strict"]);
 });
 
@@ -421,20 +443,93 @@ test("gateways killed under load, and their callers' retries, never send a payme
   await site.assertSound(site.provider.payments.length);
 });
 
-test("close refuses a payment that the provider has, even by force", async (t) => {
+test("close refuses a payment whose record is final, even by force", async (t) => {
   const site = await PaymentSite.open(t);
   site.provider.next("drop answer");
   const refund = payment();
   await (await site.serve()).pay(refund);
-  for (const flags of [[], ["--force"]]) {
-    assertError(await tryClose(site, refund, ...flags), /has a record/);
+  for (const status of ["declined", "succeeded"]) {
+    site.provider.settle(status);
+    assertError(await tryClose(site, refund, "--force"), /has a record.*reconcile/);
   }
-  site.provider.settle("succeeded");
   await site.reconcile(refund);
   site.provider.records.clear();
   assertError(await tryClose(site, refund, "--force"), /confirmed/);
   assert.equal((await site.show(refund)).status, "confirmed");
   assert.equal(site.receipts().length, 2);
+});
+
+test("close needs --force for a record whose status the rule does not list as final", async (t) => {
+  const site = await PaymentSite.open(t);
+  const gateway = await site.serve();
+  const refund = payment();
+  await gateway.pay(refund);
+  site.provider.settle("canceled");
+  assertError(await tryClose(site, refund), /not final.*--force/);
+  assert.equal((await site.closeOperation(refund, REASON, "--force")).status, "failed");
+  await assertLeft(gateway, BUDGET.limit);
+  await site.assertSound(2);
+});
+
+test("close needs --force for one timeout after the connection broke", async (t) => {
+  const site = await PaymentSite.open(t);
+  const timeoutMs = 600_000;
+  const gateway = await site.serve(site.upstream({ timeoutMs }));
+  site.provider.next("drop request");
+  const refund = payment();
+  const before = Date.now();
+  await gateway.pay(refund);
+  const after = Date.now();
+  const refusal = await tryClose(site, refund);
+  assertError(refusal, /may still be in flight/);
+  const broke = Date.parse(/try again after (\S+Z)/.exec(refusal.stderr)?.[1] ?? "") - timeoutMs;
+  assert.ok(before <= broke && broke <= after, refusal.stderr);
+});
+
+test("close takes neither an MCP lookup's error nor text that is not JSON for absence", async (t) => {
+  const site = await PaymentSite.open(t, { via: "MCP" });
+  site.provider.next({ status: 500, body: { error: "try later" } });
+  const refund = payment();
+  await (await site.serve()).pay(refund);
+  assertError(await tryClose(site, refund), /could not be asked.*--force/);
+  site.provider.lookupFault = { status: 200, body: "<html>Down for maintenance</html>" };
+  assertError(await tryClose(site, refund), /could not be asked.*--force/);
+  assert.equal((await site.show(refund)).status, "unknown");
+});
+
+test("close does not take a lookup's empty answer for absence", async (t) => {
+  const site = await PaymentSite.open(t);
+  const names = [REFUND, LOOKUP].map((name) => ({ name, inputSchema: { type: "object" } }));
+  const toolbox: Toolbox = {
+    list: () => ({ tools: names }),
+    call: ({ params }) => ({ content: [], isError: params.name === REFUND }),
+  };
+  const mcp = await listen(site, new HttpEndpoint({ version: LEGACY, toolbox }, () => {}).listener);
+  const rest = await listen(site, ({ method }, response) =>
+    response.writeHead(method === "POST" ? 400 : 202).end(),
+  );
+  for (const changes of [{ upstream: { url: mcp.url } }, site.upstream({ baseUrl: rest.url })]) {
+    const refund = payment();
+    await (await site.serve(changes)).pay(refund);
+    assertError(await tryClose(site, refund), /could not be asked.*--force/);
+  }
+});
+
+test("reconcile runs beside a dead upstream, and close --force without its provider", async (t) => {
+  const site = await PaymentSite.open(t, { via: "MCP" });
+  const gateway = await site.serve();
+  const [paid, orphan] = [payment(), payment()];
+  for (const refund of [paid, orphan]) await gateway.pay(refund);
+  site.provider.settle("succeeded");
+  const dead = { name: "dead", command: "false" };
+  const upstreams = [dead, { name: "provider", ...(site.upstream().upstream as object) }];
+  site.write("gateway.json", site.config({ upstream: undefined, upstreams }));
+  assert.equal((await site.reconcile(paid)).status, "confirmed");
+
+  site.write("gateway.json", site.config({ upstream: undefined, upstreams: [dead] }));
+  assertError(await tryClose(site, orphan), /could not be asked.*--force/);
+  assert.equal((await site.closeOperation(orphan, REASON, "--force")).status, "failed");
+  await site.assertSound(2);
 });
 
 test("close needs --force if the provider cannot be asked, or acknowledged the payment", async (t) => {
@@ -451,7 +546,7 @@ test("close needs --force if the provider cannot be asked, or acknowledged the p
   const outages = [401, 429, 503].map((status) => ({ status, body: { error: "not now" } }));
   for (const fault of ["drop request", ...outages] as const) {
     site.provider.lookupFault = fault;
-    assertError(await tryClose(site, lost), /--force/);
+    assertError(await tryClose(site, lost), /could not be asked.*--force/);
   }
   assert.equal((await site.show(lost)).status, "unknown");
   assert.equal((await site.closeOperation(lost, REASON, "--force")).status, "failed");
@@ -483,7 +578,7 @@ test("close needs a reason and a known id, and closes once", async (t) => {
   assertError(await site.run("operations", "close", refund.id), /--reason/);
   assertError(await site.run("operations", "close", refund.id, "--reason", ""), /reason/);
   assertError(await tryClose(site, payment()), /no operation|unknown operation/);
-  const outcomes = await Promise.all([tryClose(site, refund), tryClose(site, refund)]);
+  const outcomes = await Promise.all([1, 2].map(() => tryClose(site, refund, "--force")));
   assert.ok(outcomes.some(({ code }) => code === 0));
   assert.equal(site.receipts().length, 2);
   await site.assertSound(1);

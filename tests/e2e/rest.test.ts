@@ -10,6 +10,7 @@ import { approvalsConfig, type Config } from "../../examples/lib/deployment.ts";
 import { readReceipt } from "../../examples/lib/receipts.ts";
 import { issueCertificates } from "./support/certificates.ts";
 import { filesOf, findMarkers } from "./support/markers.ts";
+import { listen } from "./support/mcp.ts";
 import { assertAnswer, TestSite } from "./support/site.ts";
 
 const ENV = { API_KEY: "Key MARKER.api.key", API_TOKEN: "MARKER.api.token" };
@@ -148,6 +149,7 @@ test("no argument changes the endpoint, and a refusal spends no approval", async
     ["joined", { a: ".", b: "." }],
     ["search", { tenant: "another" }],
     ["search", { q: "\ud83d" }],
+    ["search", { "filter[all]": true }],
     ["form", { "meta[role]": "admin" }],
     ["form", { meta: { "a][role": "admin" } }],
     ["form", { note: "\ud83d" }],
@@ -167,13 +169,16 @@ test("no argument changes the endpoint, and a refusal spends no approval", async
     ["remove", { id: ".." }],
     // People would have signed an argument that never reaches the API.
     ["touch", { id: 7, onlyIf: "unpaid" }],
+    ["form", { id: 7, only: [] }],
+    ["form", { id: 7, filter: {} }],
+    ["form", { id: 7, page: { limit: null } }],
   ] as const) {
     const answer = await guarded.call(tool, args, site.approve(args, { tool, fields: {} }));
     assertAnswer(answer, "withheld");
     assert.equal(readReceipt(site, answer.receiptId).approval?.consumedAt, undefined);
   }
   assert.equal(api.seen.length, 6);
-  await site.assertVerified(refused.length + 8);
+  await site.assertVerified(refused.length + 11);
 });
 
 test("headers come from the config alone, and credentials reach no receipt or diagnostic", async (t) => {
@@ -259,6 +264,20 @@ test("an answer that is too large, cut short or never comes is an error, and not
   }
   assert.equal(api.seen.length, cases.length * 2);
   await site.assertVerified(cases.length * 2);
+});
+
+test("a call that could not be sent is withheld if it was approved, and otherwise an error", async (t) => {
+  const site = new TestSite(t);
+  const { server, url } = await listen(site, () => {});
+  server.close();
+  const approvals = approvalsConfig([{ tool: "remove" }]);
+  const agent = await serve(site, await startApi(site), { baseUrl: url }, { approvals });
+  const args = { id: 7 };
+  const approval = site.approve(args, { tool: "remove", fields: {} });
+  assertAnswer(await agent.call("remove", args, approval), "withheld", /not sent/);
+  assertAnswer(await agent.call("remove", args, approval), "withheld", /already been used/);
+  assertAnswer(await agent.call("get", args), "error", /not sent/);
+  await site.assertVerified(3);
 });
 
 test("a tool with an idempotencyHeader is never called without an operation rule", async (t) => {
