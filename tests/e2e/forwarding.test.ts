@@ -126,6 +126,10 @@ test("a receipt lists the facts that earlier results served to the session", asy
   assert.deepEqual(await serve("b", "a"), []);
   assert.deepEqual(await serve("a", "c"), ["b", "a"]);
   assert.deepEqual(await serve(), ["b", "a", "c"]);
+
+  const newest = Array.from({ length: 9999 }, (_, index) => `fact-${index}`);
+  await serve(...newest);
+  assert.deepEqual(await serve(), ["c", ...newest]);
 });
 
 test("a stdio gateway answers the calls that it took before its input ended", async (t) => {

@@ -154,7 +154,7 @@ test("only a 2025-03-26 session takes a batch, and each call in it has a receipt
     [1, "executed"],
     [2, "denied"],
   ]);
-  const tooMany = JSON.stringify(Array.from({ length: 1025 }, (_, id) => call(id)));
+  const tooMany = JSON.stringify(Array.from({ length: 65 }, (_, id) => call(id)));
   assert.equal((await old.fetch("POST", tooMany)).status, 400);
   const { status, text } = await (await gateway.connect()).fetch("POST", batch);
   assert.deepEqual([status, JSON.parse(text).error.code], [400, -32600]);

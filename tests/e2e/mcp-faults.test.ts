@@ -1,6 +1,9 @@
 // Inputs and mishaps that break gateways. mcp-eras.test.ts has pages and changes of the tool list.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { pipeline } from "node:stream";
 import { type TestContext, test } from "node:test";
 import type { Agent } from "../../examples/lib/agent.ts";
 import { type Config, startGateway } from "../../examples/lib/deployment.ts";
@@ -167,6 +170,7 @@ for (const [back, behindProxy] of MORTALS) {
     const site = siteGranting(t, "work");
     const upstream = await Upstream.start(site, back, ["work", REFUND]);
     upstream.behindProxy = behindProxy;
+    if (upstream.endpoint) upstream.endpoint.streams = false;
     const gateway = await startHttpGateway(site, site.config({ upstream: upstream.config }));
     const agent = await gateway.connect();
     const health = async () => {
@@ -195,6 +199,57 @@ for (const [back, behindProxy] of MORTALS) {
     await site.assertVerified(4);
   });
 }
+
+test("an upstream's exit is noticed while a child of its own holds its pipes", async (t) => {
+  const { site, agent } = await pair(t, STDIO, STDIO, { upstream: { timeoutMs: 20_000 } });
+  site.write("held", "");
+  assertAnswer(await agent.call("work", { heir: "held", die: true }), "error", /has exited/);
+  assertAnswer(await agent.call(REFUND, ARGS, site.approve(ARGS)), "executed");
+  site.remove("held");
+});
+
+for (const back of LINKS) {
+  test(`a call that times out is cancelled at an upstream on ${back.name}`, async (t) => {
+    const { agent, upstream } = await pair(t, STDIO, back, { upstream: { timeoutMs: 3000 } });
+    assertAnswer(await agent.call("work", { hold: true }), "error", /the outcome is unknown/);
+    const [cancel] = await upstream.untilHeard("notifications/cancelled");
+    assert.equal(cancel?.params?.requestId, upstream.calls()[0]?.id);
+  });
+}
+
+test("a cancel during the TLS handshake does not cost the upstream its session", async (t) => {
+  const site = siteGranting(t, "work");
+  await issueCertificates(site, "ca", "server");
+  const upstream = await Upstream.start(site, HTTP, ["work", REFUND], { certificate: "server" });
+  const url = new URL(String(upstream.config.url));
+  const port = Number(url.port);
+  const sockets: Socket[] = [];
+  let stalling = false;
+  const relay = createServer((socket) => {
+    sockets.push(socket.on("error", () => {}));
+    if (!stalling) pipeline(socket, connect(port, "127.0.0.1"), socket, () => {});
+  });
+  await once(relay.listen(0, "127.0.0.1"), "listening");
+  site.onClose(() => relay.close());
+  url.port = String((relay.address() as AddressInfo).port);
+  const agent = await site.serveStdio({ upstream: { url: url.href, caFile: "tls/ca.pem" } });
+
+  // Each call that waits takes a connection, until one needs a new one.
+  await agent.call("work", {});
+  stalling = true;
+  const known = sockets.length;
+  let id = 100;
+  while (sockets.length === known) {
+    const heard = upstream.calls().length;
+    watch(agent.callTool("work", { hold: true, tag: `call ${++id}` }, { id }));
+    await until("it goes out", () => upstream.calls().length > heard || sockets.length > known);
+  }
+  stalling = false;
+  await agent.cancel(id);
+  await untilReceipt(site, `call ${id}`);
+  assertAnswer(await agent.call("work", { release: true }), "executed");
+  assert.equal(upstream.texts("initialize").length, 1);
+});
 
 test("a call that is cancelled before it goes out is withheld, and keeps its approval", async (t) => {
   const site = new TestSite(t);
@@ -262,6 +317,26 @@ for (const status of [404, 400]) {
     await site.assertVerified(2);
   });
 }
+
+test("a tool's error that looks like a lost session does not make it run again", async (t) => {
+  const { site, agent, upstream } = await pair(t, STDIO, HTTP);
+  assert.ok(upstream.endpoint);
+  const args = { ...ARGS, error: { code: -32603, data: { why: "the checkout session ended" } } };
+  for (const status of [400, 404]) {
+    upstream.endpoint.errorStatus = status;
+    assertAnswer(await agent.call(REFUND, args, site.approve(args)), "error", /as scripted/);
+  }
+  assert.deepEqual([upstream.calls().length, upstream.endpoint.sessions.size], [2, 1]);
+});
+
+test("an upstream that answers server/discover with a 500 is greeted by initialize", async (t) => {
+  const site = siteGranting(t, "work");
+  const upstream = await Upstream.start(site, HTTP, ["work", REFUND]);
+  assert.ok(upstream.endpoint);
+  upstream.endpoint.sessionlessStatus = 500;
+  const agent = await site.serveStdio({ upstream: upstream.config });
+  assertAnswer(await agent.call("work", {}), "executed");
+});
 
 test("a tool that appears unannounced is callable, and a rule may name it in advance", async (t) => {
   const site = siteGranting(t, "work");

@@ -231,6 +231,50 @@ test("a credential over its rate gets 429 with Retry-After, and others go on", a
   await until("it is served again", async () => (await agent.callTool("echo", {})).result);
 });
 
+test("each message of a batch counts against the rate", async (t) => {
+  const { gateway } = await start(t, { http: { requestsPerSecond: 20 } });
+  const agent = await gateway.connect({ version: "2025-03-26" });
+  const statusOf = async (size: number) =>
+    (await agent.fetch("POST", `[${Array(size).fill(PING).join()}]`)).status;
+  assert.deepEqual([await statusOf(10), await statusOf(64)], [200, 429]);
+});
+
+test("bodies count against the memory budget as they arrive, not as they are declared", async (t) => {
+  const { gateway } = await start(t);
+  const agent = await gateway.connect();
+  const statuses: (number | undefined)[] = [];
+  const begin = (changes: Headers, body: string) => {
+    const headers = { ...agent.headers, ...changes };
+    const outgoing = request(gateway.url, { method: "POST", headers, agent: false });
+    outgoing.on("response", ({ statusCode }) => statuses.push(statusCode)).on("error", () => {});
+    t.after(() => outgoing.destroy());
+    return new Promise((resolve) => outgoing.write(body, resolve));
+  };
+  const mebibyte = 2 ** 20;
+  for (let count = 0; count < 9; count++)
+    await begin({ "content-length": `${16 * mebibyte}` }, " ");
+  assert.deepEqual([await pingStatus(agent), statuses], [200, []]);
+
+  const chunk = " ".repeat(15 * mebibyte);
+  for (let count = 0; count < 9; count++) await begin({}, chunk);
+  await until("one is refused", () => statuses.length > 0);
+  assert.equal(statuses[0], 503);
+});
+
+test("a client that closes its own direction after a request is still answered", async (t) => {
+  const { site, gateway } = await start(t);
+  const { headers } = await gateway.connect();
+  const params = { name: "echo", arguments: { waitFor: "go" } };
+  const outgoing = request(gateway.url, { method: "POST", headers, agent: false });
+  const answered = once(outgoing, "response");
+  outgoing.end(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params }));
+  await site.untilForwarded(1);
+  await new Promise<void>((resolve) => outgoing.socket?.end(resolve));
+  site.write("go", "");
+  const [response] = await answered;
+  assert.ok(JSON.parse((await response.toArray()).join("")).result);
+});
+
 test("a client's mistakes get their own statuses, and no receipt", async (t) => {
   const { site, gateway } = await start(t);
   const agent = await gateway.connect();

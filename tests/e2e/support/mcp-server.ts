@@ -204,6 +204,12 @@ export class HttpEndpoint {
   readonly sessions = new Set<string>();
   /** What a request in an unknown session gets. The specification says 404; some servers 400. */
   forgottenStatus = 404;
+  /** What a request outside any session gets, such as `server/discover`. */
+  sessionlessStatus = 400;
+  /** The status of a JSON-RPC error in the first era. */
+  errorStatus = 200;
+  /** Whether it offers the stream on GET, whose end would show a client that it has gone. */
+  streams = true;
   readonly #options: ServerOptions;
   readonly #server: McpServer;
 
@@ -229,7 +235,7 @@ export class HttpEndpoint {
       this.sessions.add(id);
       response.setHeader("mcp-session-id", id);
     } else if (session === undefined || !this.sessions.has(session)) {
-      const status = session === undefined ? 400 : this.forgottenStatus;
+      const status = session === undefined ? this.sessionlessStatus : this.forgottenStatus;
       return refuse(response, status, -32000, "Bad Request: No valid session ID provided");
     }
     if (message) {
@@ -240,6 +246,7 @@ export class HttpEndpoint {
       this.sessions.delete(session ?? "");
       return void response.end();
     }
+    if (!this.streams) return void response.writeHead(405).end();
     response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
     const tell = () => eventSender(response)(notificationText(LIST_CHANGED));
     response.on("close", this.#server.onToolsChanged(tell));
@@ -276,8 +283,10 @@ export class HttpEndpoint {
     if (response.headersSent) {
       send(text);
       response.end();
+    } else if (this.#options.version === MODERN) {
+      sendJson(response, MODERN_STATUS[code] ?? 200, text);
     } else {
-      sendJson(response, (this.#options.version === MODERN && MODERN_STATUS[code]) || 200, text);
+      sendJson(response, code === 0 ? 200 : this.errorStatus, text);
     }
   }
 }

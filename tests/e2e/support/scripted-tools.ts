@@ -1,5 +1,6 @@
 // Tools that do what their arguments say, whatever their names.
 
+import { spawn } from "node:child_process";
 import { textResult } from "../../../examples/lib/bare-server.ts";
 import { type Exchange, LIST_CHANGED, RpcError, type Toolbox } from "./mcp-server.ts";
 
@@ -17,6 +18,8 @@ export interface Script {
   /** Says so again in the middle of answering the next `tools/list`. */
   interrupt?: boolean;
   die?: boolean;
+  /** First starts a process that holds its standard streams for as long as this file exists. */
+  heir?: string;
   error?: { code: number; data?: object };
   /** The exact text of the result. */
   result?: string;
@@ -68,6 +71,10 @@ export function scriptedTools(definitions: () => object[]): Toolbox {
       }
       if (script.interrupt) interrupting = true;
       if (script.announce) toolsChanged();
+      if (script.heir) {
+        const wait = 'while [ -e "$0" ]; do sleep 0.1; done';
+        spawn("sh", ["-c", wait, script.heir], { stdio: "inherit" });
+      }
       if (script.die) die();
       if (error) throw new RpcError(error.code, "as scripted", error.data);
       if (script.ask) return params.inputResponses?.who ? textResult(params) : ASKED;
