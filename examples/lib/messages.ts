@@ -94,4 +94,8 @@ export interface Methods {
     { hashes: Buffer[] },
   ];
   "VerifierService/Verify": [{ bundle: Buffer; disclosure: Buffer }, VerifyResponse];
+  "VerifierService/Audit": [
+    { older: Buffer; newer: Buffer; proof: Buffer[] },
+    Pick<VerifyResponse, "ok" | "checks">,
+  ];
 }

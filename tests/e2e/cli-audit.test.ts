@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
-import { LOG_ID } from "../../examples/lib/deployment.ts";
+import { status } from "@grpc/grpc-js";
+import { jsonBytes } from "../../examples/lib/agent.ts";
+import { LOG_ID, TRUST_WITH_LOG } from "../../examples/lib/deployment.ts";
 import type { Envelope } from "../../examples/lib/envelope.ts";
 import { receiptFile } from "../../examples/lib/receipts.ts";
-import { Key } from "../../examples/lib/signing.ts";
+import { startService } from "../../examples/lib/service.ts";
+import { GRANT_TYPE, Key, seal } from "../../examples/lib/signing.ts";
 import { REFUND } from "../../examples/lib/site.ts";
 import {
   HTTP_LOG_FILE,
@@ -101,6 +104,52 @@ test("an issuer cannot pose as a named log", async (t) => {
   site.write("posing.json", { envelope: signHead(leaves, site.keys.gateway, { log: LOG_ID }) });
   const flags = [`--log-url=${log.url}`, `--log-id=${LOG_ID}`, "--issuer-key=keys/gateway.pub"];
   assert.deepEqual(await failures(flags, "posing.json"), ["newer tree head signature"]);
+});
+
+test("an SDK's key counts only if it signed both heads", async (t) => {
+  const { site, leaves, failures } = await servedLog(t);
+  const sdk = new Key();
+  site.writeKey("sdk", sdk);
+  site.write("trust.json", { sdkKeys: ["keys/sdk.pub"], logKeys: ["keys/log.pub"] });
+  site.write("own.json", { envelope: signHead(leaves, sdk, { log: LOG_ID }) });
+  const flags = [`--log=${HTTP_LOG_FILE}`, "--trust=trust.json"];
+  assert.deepEqual(await failures(flags, "own.json"), ["newer tree head signature"]);
+  const own = await site.cliOrThrow("audit", "--older=own.json", "--newer=own.json", ...flags);
+  assert.match(own, /newer tree head signature +\(SDK key /);
+});
+
+test("an issuer may witness a log, but not a head that it signed", async (t) => {
+  const { site, log, leaves, record, run, failures } = await servedLog(t);
+  const { gateway } = site.keys;
+  const key = "keys/gateway.pub";
+  const flags = [`--log-url=${log.url}`, `--issuer-key=${key}`, `--witness-key=${key}`];
+  site.write("witnessed.json", record(leaves, gateway));
+  assert.deepEqual(await failures(flags, "witnessed.json"), []);
+  site.write("own.json", { envelope: signHead(leaves, gateway, { log: LOG_ID }) });
+  assertError(await run(flags, "own.json"), /cannot also be their witness/);
+  assert.deepEqual(await failures([...flags, "--witnessed=own.json"]), [WITNESSED]);
+});
+
+test("a treeHead of another type fails the audit", async (t) => {
+  const { site, log, failures } = await servedLog(t);
+  site.write("mistyped.json", { treeHead: seal(GRANT_TYPE, {}, [site.keys.log]) });
+  assert.deepEqual(await failures([`--log-url=${log.url}`], "mistyped.json"), [
+    "newer tree head signature",
+  ]);
+});
+
+test("custody-verifier with --witness-key demands a countersigned head", async (t) => {
+  const { site, leaves, record } = await servedLog(t);
+  const flags = [...TRUST_WITH_LOG, "--witness-key=keys/witness.pub"];
+  const { rpc } = await startService(site, "custody-verifier", flags);
+  const older = jsonBytes(signHead(leaves, site.keys.log, { log: LOG_ID }));
+  const audit = (newer?: Buffer, proof: Buffer[] = []) =>
+    rpc.call("VerifierService/Audit", { older, newer, proof });
+  assert.deepEqual(failedNames(await audit(older)), [WITNESSED]);
+  assert.equal((await audit(jsonBytes(record(leaves).envelope))).ok, true);
+  const invalid = { code: status.INVALID_ARGUMENT };
+  await assert.rejects(audit(Buffer.from("{}")), invalid);
+  await assert.rejects(audit(older, [Buffer.alloc(31)]), invalid);
 });
 
 test("a receipt is witnessed by a countersigned head of the same log that extends it", async (t) => {

@@ -9,6 +9,7 @@ import { REFUND } from "../../examples/lib/site.ts";
 import { CAPTURE_ENV, capturing } from "./support/capture.ts";
 import { LOG_ENV, startHttpLog } from "./support/http.ts";
 import { type Draft, Issuer, textOf } from "./support/issuer.ts";
+import { failedNames, verifyJson } from "./support/reports.ts";
 import { ARGS, assertError, TestSite } from "./support/site.ts";
 
 const PATHS = ["export", "--receipts=receipts", "--out=public"];
@@ -83,12 +84,53 @@ test("export refuses what does not verify or is misnamed, and still copies the r
   assert.deepEqual([code, published()], [1, [good]]);
 });
 
+test("export names every check that failed", async (t) => {
+  const { site, issuer, issue, run } = setUp(t);
+  const draft = issuer.draft().set("issuer.keyid", "another").set("agent.id", "another");
+  for (const path of ["request.argsDigest", "execution.resultDigest"]) draft.set(path, "0");
+  const name = issue(draft.set("policy.errors", ["an error"]));
+  const failed = failedNames(await verifyJson(site, receiptFile(draft.id), TRUST));
+  assert.ok(failed.length > 3);
+  assert.equal((await run()).lines[0], `refused ${name}: ${failed.join("; ")}`);
+});
+
+test("export, verify --markdown and audit say when a key holds two roles", async (t) => {
+  const { site, issuer } = setUp(t);
+  const file = issuer.issue(issuer.draft().conceal());
+  site.write("log.jsonl", `${JSON.stringify({ hash: issuer.leaves[0]?.toString("hex") })}\n`);
+  for (const command of [
+    [...PATHS, ...TRUST],
+    ["verify", "--markdown", file, ...TRUST],
+    [
+      "audit",
+      `--older=${file}`,
+      `--newer=${file}`,
+      "--log=log.jsonl",
+      "--issuer-key=keys/gateway.pub",
+    ],
+  ]) {
+    const { code, stderr } = await site.cli(...command, "--log-key=keys/gateway.pub");
+    assert.match(stderr, /^note: key \S+ counts as issuer and log\n$/);
+    assert.equal(code, 0);
+  }
+});
+
 const refusal = (draft: Draft) =>
   draft.set("execution", { status: "withheld", reason: "why", provenance: "observed" });
 
 const SIDES: [what: string, make: (issuer: Issuer) => Draft, sides: string[]][] = [
   ["nothing withheld", (i) => i.draft().withFact({}, 1), ["args", "result", "facts"]],
   ["an open result", (i) => i.draft().split("request.args"), ["result"]],
+  [
+    "an open result whose _meta is withheld",
+    (i) =>
+      i
+        .draft()
+        .split("request.args")
+        .set("execution.result._meta", { served: 1 })
+        .withhold("execution.result._meta"),
+    ["result"],
+  ],
   ["open arguments", (i) => i.draft().split("execution.result"), ["args"]],
   [
     "one field of each side withheld",

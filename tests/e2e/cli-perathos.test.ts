@@ -65,6 +65,13 @@ test("a line with a duplicate key is not JSON", async (t) => {
   assert.ok(failedNames(await verify(t, log)).includes("every line is a JSON object"));
 });
 
+test("only the first line may have a byte-order mark", async (t) => {
+  const log = session([PRE, POST]);
+  assert.deepEqual(failedNames(await verify(t, `\ufeff${log}`)), []);
+  const marked = await verify(t, log.replace("\n", "\n\ufeff"));
+  assert.ok(failedNames(marked).includes("every line is a JSON object"));
+});
+
 test("a field of the wrong shape fails, though the chain holds", async (t) => {
   for (const entries of [
     [{ ...PRE, args_hash: "abc" }],

@@ -82,6 +82,15 @@ test("a disclosure holds just the withheld fields, and fails once edited", async
   assert.ok((await prove(disclosure)).includes("request args digest"));
 });
 
+test("deep arguments do not inflate their disclosure", async (t) => {
+  const { agent, reveal, prove } = await refundUnder(t, ENCRYPTED);
+  const args = `{"x":${"[".repeat(100)}${Array(5000).fill(0).join()}${"]".repeat(100)}}`;
+  const file = receiptFile((await agent.call("echo", args)).receiptId);
+  const { stdout } = await reveal([], CAPTURE_ENV, file);
+  assert.ok(stdout.length < 5 * args.length, `${stdout.length} characters`);
+  assert.deepEqual(await prove(stdout, file), []);
+});
+
 test("--out is readable by its owner alone, even if it existed, and is never a link", async (t) => {
   const { site, id, reveal, prove } = await refundUnder(t, ENCRYPTED);
   site.write("out.json", "x".repeat(100_000));
@@ -132,8 +141,9 @@ test("hashed values are named, and their holder completes the salts into a proof
 });
 
 test("a receipt that is only hashed is proven from its salts and the parties' own copies", async (t) => {
-  const { approval, reveal, prove } = await refundUnder(t, { args: { mode: "digest" } });
-  const { code, stdout } = await reveal(["--include-salts"], OTHER_KEY);
+  const { site, id, approval, prove } = await refundUnder(t, { args: { mode: "digest" } });
+  assertError(await site.cli("reveal", receiptFile(id), ISSUER), /--capture-key-env/);
+  const { code, stdout } = await site.cli("reveal", receiptFile(id), ISSUER, "--include-salts");
   assert.equal(code, 0);
   const disclosure = JSON.parse(stdout);
   setAt(disclosure, "request.args.$rest.value", ARGS);

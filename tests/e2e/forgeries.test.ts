@@ -66,6 +66,53 @@ test("the withheld rest of the arguments must be an object with other fields", a
   }
 });
 
+test("a commitment cannot carry members that would read as the value", async (t) => {
+  const { issuer, failures, disclose } = setUp(t);
+  const draft = issuer.draft().withFact({}, { balance: 0 }).withhold("facts.record.value");
+  assert.deepEqual(await failures(draft), []);
+  draft.set("facts.record.value.balance", 100);
+  for (const flags of [[], [disclose(draft)]]) {
+    assert.deepEqual(await failures(draft, ...flags), ["fact record value"]);
+  }
+});
+
+test("--require-approvers is not met while an argument is withheld", async (t) => {
+  const { site, issuer, report, failures, disclose } = setUp(t);
+  const draft = issuer.draft().set("tool.name", "refund");
+  const [envelope, time] = [site.approve(ARGS), new Date().toISOString()];
+  draft.set("timestamp", time).split("request.args", ["customer_id", "amount"]);
+  draft.set("approval", {
+    envelope,
+    requiredApprovers: 2,
+    fields: { beneficiary: "customer_id" },
+    status: "approved",
+    approverKeyids: envelope.signatures.map(({ keyid }) => keyid),
+    checkedAt: time,
+    consumedAt: time,
+    provenance: "observed",
+  });
+  const { ok, notes } = await report(issuer.issue(draft));
+  assert.equal(ok, true);
+  assert.match(notes.join("\n"), /^not checked: .*--require-single-use/m);
+  const bar = "--require-approvers=refund=2";
+  assert.deepEqual(await failures(draft, bar), ["approval meets the required threshold"]);
+  assert.deepEqual(await failures(draft, bar, disclose(draft)), []);
+});
+
+test("a call that was refused cannot be reconciled as paid", async (t) => {
+  const { issuer, failures } = setUp(t);
+  const draft = issuer.reconciliation("paid");
+  const original = issuer
+    .draft()
+    .set("timestamp", draft.get("timestamp"))
+    .set("policy.decision", "deny")
+    .set("execution", { status: "denied", reason: "no", provenance: "observed" });
+  draft.set("operation.originalReceiptId", original.id);
+  original.set("operation", draft.get("operation")).set("operation.status", "pending");
+  draft.set("reconciliation.original", issuer.log(issuer.sign(original.statement())));
+  assert.deepEqual(await failures(draft), ["reconciliation links the original operation"]);
+});
+
 test("an authorization must tell the same story as its receipt", async (t) => {
   const { site, issuer, failures } = setUp(t);
   const edits: ((authorization: Draft) => unknown)[] = [
@@ -193,6 +240,18 @@ test("--require-whole-binding refuses a delivery that only shares some character
     const failed = await failures(draft, GITHUB, "--require-whole-binding");
     assert.deepEqual(failed, whole ? [] : [DELIVERY], canonical([id, result]));
   }
+});
+
+test("a long bound value that nearly matches everywhere is judged promptly", async (t) => {
+  const { issuer, failures } = setUp(t);
+  const run = "a".repeat(2_000_000);
+  const draft = issuer
+    .draft()
+    .set("execution.result", textOf(run + run))
+    .delivered("github-delivery", { id: `${run}b` }, "id");
+  const began = performance.now();
+  assert.deepEqual(await failures(draft, GITHUB), [DELIVERY]);
+  assert.ok(performance.now() - began < 15_000);
 });
 
 test("any of Stripe's v1 signatures may match, within five minutes of the call", async (t) => {

@@ -208,5 +208,17 @@ test("every published pair of tree heads gets its published verdict", { skip }, 
     const report = JSON.parse(stdout);
     assert.deepEqual({ ok: report.ok, failing: failedNames(report) }, vector.expected, vector.name);
     assert.equal(code, report.ok ? 0 : 1);
+
+    const flags = trusted.map(({ id, publicPem }) => {
+      workspace.write(`${id}.pub`, publicPem);
+      return `--issuer-key=${id}.pub`;
+    });
+    const { rpc } = await startService(workspace, "custody-verifier", flags);
+    const online = await rpc.call("VerifierService/Audit", {
+      older: jsonBytes(vector.older),
+      newer: jsonBytes(vector.newer),
+      proof: vector.proof.map((hash) => Buffer.from(hash, "hex")),
+    });
+    assert.deepEqual({ ok: online.ok, failing: failedNames(online) }, vector.expected, vector.name);
   }
 });
