@@ -1,19 +1,23 @@
 # Each target installs the tools that it needs, into a cache outside the
 # checkout: $CUSTODY_CACHE, by default ~/.cache/agent-custody.
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build web demo test lint format bench clean
 .NOTPARALLEL:
 
 ## build: the five programs, in out/bin
 build:
 	@tools/build.sh
 
+## web: the browser verifier, in out/web
+web:
+	@tools/web.sh
+
 ## demo: a two-person refund through the four services
 demo: build
 	@tools/node.sh examples/demo/demo.ts
 
 ## test: the unit tests, then the tests across processes
-test: build
+test: build web
 	@tools/test.sh
 
 ## lint: every formatter, linter and type checker
