@@ -45,6 +45,17 @@ for (const command of COMMANDS) {
   });
 }
 
+test("approvals lists its own commands, and each says what it lacks", async (t) => {
+  const workspace = emptyWorkspace(t);
+  assert.match((await workspace.cli("--help")).stderr, /^ +approvals /m);
+  const help = await workspace.cli("approvals", "--help");
+  assert.match(help.stderr, /Examples?:\n +agent-custody approvals /);
+  for (const command of ["list", "show", "approve", "deny", "watch", "serve", "page", "prune"]) {
+    assert.match(help.stderr, new RegExp(`^ +${command} `, "m"));
+    assertError(await workspace.cli("approvals", command), /is required/);
+  }
+});
+
 test("an unknown flag is an error, and the command does nothing", async (t) => {
   const workspace = emptyWorkspace(t);
   assertError(await workspace.cli("keygen", "--dir=keys", "--name=me", "--force"), /--force/);

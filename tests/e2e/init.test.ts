@@ -8,6 +8,7 @@ import { AGENT, PRINCIPAL } from "../../examples/lib/deployment.ts";
 import type { Envelope } from "../../examples/lib/envelope.ts";
 import { inRepository, programPath } from "../../examples/lib/repository.ts";
 import type { Workspace } from "../../examples/lib/workspace.ts";
+import { requestIdIn } from "./support/requests.ts";
 import { assertError, emptyWorkspace, TestSite, upstream } from "./support/site.ts";
 
 const FILESYSTEM_SERVER = inRepository(
@@ -32,7 +33,7 @@ async function connect(workspace: Workspace, { code, stdout, stderr }: Outcome):
   return client;
 }
 
-test("through init's entry, the official client's write_file happens only with its approval", async (t) => {
+test("through init's entry, the official client's write_file waits for a person, then happens once", async (t) => {
   const workspace = emptyWorkspace(t);
   workspace.write("notes/old.txt", "already here");
   const outcome = await init(workspace, [], FILESYSTEM_SERVER, "notes");
@@ -44,34 +45,30 @@ test("through init's entry, the official client's write_file happens only with i
   });
   assert.deepEqual(read.content, [{ type: "text", text: "already here" }]);
 
-  const write = (content: string, approval?: object) =>
-    client.callTool({
-      name: "write_file",
-      arguments: { path: workspace.path("notes/new.txt"), content },
-      _meta: { "agent-custody/approval": approval },
-    });
-  const refusal = await write("signed text");
-  assert.equal(refusal.isError, true);
+  const write = async (content: string) => {
+    const path = workspace.path("notes/new.txt");
+    const result = await client.callTool({ name: "write_file", arguments: { path, content } });
+    return JSON.stringify(result.content);
+  };
+  const id = requestIdIn(await write("signed text"));
+  assert.match(outcome.stderr, /agent-custody approvals list --config \S*custody\/gateway\.json/);
   await workspace.cliOrThrow(
-    "approve",
+    ...["approvals", "approve", id, "--config=custody/gateway.json", "--yes"],
     "--key=home/.config/agent-custody/keys/approver.key",
-    `--receipt=custody/receipts/${refusal._meta?.["agent-custody/receipt"]}.json`,
-    "--out=approval.json",
-    "--yes",
   );
-  const approval = JSON.parse(workspace.read("approval.json"));
-  assert.equal((await write("other text", approval)).isError, true);
+  assert.notEqual(requestIdIn(await write("other text")), id);
   assert.equal(workspace.has("notes/new.txt"), false);
 
-  assert.equal((await write("signed text", approval)).isError, undefined);
+  await write("signed text");
   assert.equal(workspace.read("notes/new.txt"), "signed text");
   workspace.remove("notes/new.txt");
-  assert.equal((await write("signed text", approval)).isError, true);
+  assert.match(await write("signed text"), /already ran/);
   assert.equal(workspace.has("notes/new.txt"), false);
 
   assert.match(outcome.stderr, /agent-custody verify .*--trust \S*custody\/trust\.json/s);
   const report = await workspace.cliOrThrow(
     ...["verify", "--markdown", "custody/receipts", "--trust=custody/trust.json"],
+    ...["--log=custody/log.jsonl", "--require-single-use"],
   );
   assert.match(report, /All 5 receipts verify/);
 });
@@ -81,6 +78,7 @@ test("init protects the tools that write, and leaves no private key but the gate
   assert.equal((await init(workspace, [], PAYMENTS_SERVER, "ledger")).code, 0);
   const { approvals } = JSON.parse(workspace.read("custody/gateway.json"));
   assert.deepEqual(approvals.tools, [{ tool: "stripe.refund", minApprovers: 1 }]);
+  assert.deepEqual(approvals.requests, { dir: "approval-requests" });
   const secrets = readdirSync(workspace.path("custody"), { recursive: true, encoding: "utf8" })
     .map((name) => `custody/${name}`)
     .filter((name) => statSync(workspace.path(name)).isFile())

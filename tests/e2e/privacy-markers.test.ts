@@ -20,6 +20,7 @@ import { readReceipt, receiptFile, receiptIds } from "../../examples/lib/receipt
 import type { RpcClient } from "../../examples/lib/rpc.ts";
 import { digest } from "../../examples/lib/signing.ts";
 import { REFUND, REFUND_RULE } from "../../examples/lib/site.ts";
+import { until } from "../../examples/lib/wait.ts";
 import {
   CAPTURE_ENV,
   capturing,
@@ -36,6 +37,14 @@ import { diagnosticsOf, filesOf, findMarkers, type Speaker } from "./support/mar
 import { DATABASE, STORES as OPERATION_STORES, PaymentSite, payment } from "./support/payments.ts";
 import { startRelay } from "./support/proxies.ts";
 import { failedNames, verifyJson } from "./support/reports.ts";
+import {
+  BOTH,
+  REQUESTS_DIR,
+  requestsConfig,
+  Terminal,
+  waitingId,
+  withRequests,
+} from "./support/requests.ts";
 import { TestSite, TRUST_WITH_LOG_FILE } from "./support/site.ts";
 
 const PLANTED = {
@@ -122,6 +131,12 @@ const STORES: Store[] = [
         programs: [log, approvals],
       };
     },
+  },
+  {
+    name: "the requests directory",
+    place: "log.jsonl",
+    trust: TRUST_WITH_LOG_FILE,
+    start: async () => ({ changes: withRequests(), programs: [] }),
   },
   {
     name: "the HTTP log",
@@ -318,6 +333,68 @@ test("a recovered private receipt has no model id, and the capture key proves it
   }
 });
 
+/** Takes a request to each of its ends. An open one holds its arguments, for people to read. */
+async function askAndSearch(site: TestSite, shared: boolean, mode?: Mode) {
+  const service = shared ? await startApprovals(site, requestsConfig()) : undefined;
+  const changes = service ? { approvals: { url: service.url } } : withRequests();
+  const gateway = await startGateway(site, site.config({ ...changes, ...everything(mode) }), {
+    env: ENV,
+  });
+  const terminal = new Terminal(site);
+  const calls = [1, 2, 3].map((amount) => ({ ...REFUND_ARGS, amount }));
+  const markers = [PLANTED.beneficiary, ...calls.map(digest)];
+  const [ran = "", denied = "", expired = ""] = await Promise.all(
+    calls.map(async (args) => waitingId(await gateway.agent.call(REFUND, args))),
+  );
+  assert.match((await terminal.show(ran)).args ?? "", RegExp(PLANTED.beneficiary));
+  await terminal.approve(ran, ...BOTH);
+  await terminal.approve(denied, "approver");
+  const programs: Speaker[] = service ? [gateway, service] : [gateway];
+  const search = async () =>
+    findMarkers(markers, filesOf(site, NOT_OURS), await diagnosticsOf(programs));
+  const whileOpen = await search();
+
+  assert.equal((await gateway.agent.call(REFUND, calls[0] ?? {})).status, "executed");
+  await terminal.deny(denied);
+  await terminal.sign(expired, "approver", "--ttl-minutes=0.01");
+  // A process that starts sees the earlier expiry at once, where a running one takes seconds.
+  programs.push(await startApprovals(site, requestsConfig()));
+  const file = `${REQUESTS_DIR}/${expired.slice(0, 24)}.json`;
+  await until("the expiry is stored", () => JSON.parse(site.read(file)).stage === "expired");
+  const views = await Promise.all([ran, denied, expired].map((id) => terminal.show(id)));
+  assert.deepEqual(
+    views.map(({ status }) => status),
+    ["ran", "denied", "expired"],
+  );
+  return { markers, whileOpen, afterwards: await search(), views };
+}
+
+const inRequests = ({ place }: { place: string }) => place.startsWith(REQUESTS_DIR);
+
+test("without a capture rule, the search finds settled requests' arguments and digests", async (t) => {
+  const { markers, whileOpen, afterwards } = await askAndSearch(new TestSite(t), false);
+  assert.ok(whileOpen.some(inRequests));
+  // A denial withdraws the envelope under any rule.
+  const found = afterwards.filter(inRequests).map(({ marker }) => marker);
+  assert.deepEqual(new Set(found), new Set(markers.toSpliced(2, 1)));
+});
+
+for (const [store, shared, mode] of [
+  ["embedded", false, "digest"],
+  ["shared", true, "encrypted"],
+] as const) {
+  test(`${store} requests, ${mode}: one that ran, was denied or expired leaves no marker`, async (t) => {
+    const { whileOpen, afterwards, views } = await askAndSearch(new TestSite(t), shared, mode);
+    assert.deepEqual(
+      whileOpen.filter((sighting) => !inRequests(sighting)),
+      [],
+    );
+    assert.deepEqual(afterwards, []);
+    for (const { args, envelope } of views)
+      assert.deepEqual([args, envelope], [undefined, undefined]);
+  });
+}
+
 const PAID = {
   beneficiary: "MARKER.payee",
   record: "MARKER.record.of.provider",
@@ -349,7 +426,7 @@ async function payAndSearch(site: PaymentSite, mode?: Mode) {
   }
   const reconciled = site.receiptOf(await site.reconcile(confirmed));
   await site.reconcile(interrupted);
-  await site.closeOperation(closed, PAID.reason);
+  await site.closeOperation(closed, PAID.reason, "--force");
   const lateRetry = await heir.pay(confirmed);
 
   const programs = [doomed, heir, ...Object.values(site.services ?? {})];

@@ -143,9 +143,9 @@ const REJECTIONS: Rejection[] = [
     /approvals.tools\[0\].tool names "refnud", which no upstream offers.*"refund"/,
   ),
   approvals(
-    "it asks for pending requests",
-    { requests: { dir: "requests" } },
-    /approvals.requests asks for/,
+    "the inbox's address is plain HTTP beyond loopback",
+    { requests: { dir: "requests", inboxUrl: "http://approvals.example" } },
+    /approvals.requests.inboxUrl must be https/,
   ),
   approvals(
     "the gateway's key is an approver's",
