@@ -7,20 +7,25 @@ import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { styleText } from "node:util";
-import { type Answer, jsonBytes } from "../lib/agent.ts";
-import { AGENT, type Deployment, deploy, shutDown, TRUST_WITH_LOG } from "../lib/deployment.ts";
+import { type Answer, type JsonInput, jsonBytes } from "../lib/agent.ts";
+import { type Deployment, deploy, shutDown, TRUST_WITH_LOG } from "../lib/deployment.ts";
 import { payloadOf, tamperedWith } from "../lib/envelope.ts";
-import type { Check, ExecutionStatus } from "../lib/messages.ts";
-import { readBundle, receiptFile, receiptIds } from "../lib/receipts.ts";
+import type { Check, ExecutionStatus, Report } from "../lib/messages.ts";
+import { readBundle, readReceipt, receiptFile, receiptIds } from "../lib/receipts.ts";
 import { inRepository, programPath } from "../lib/repository.ts";
 import { until } from "../lib/wait.ts";
 import { Workspace } from "../lib/workspace.ts";
-import { approve, countersign, LEDGER, REFUND_TOOL, setUp } from "./setup.ts";
+import { callTool } from "./agent.ts";
+import { copyLog } from "./log-copy.ts";
+import { approve, countersign, decide, LEDGER, REFUND_TOOL, setUp } from "./setup.ts";
 
 const REFUND = { customer_id: "cust_123", amount: 2500, currency: "GBP" };
 const INFLATED_AMOUNT = 250_000;
 /** Long enough for the second approver to sign on a busy machine, short enough to wait out. */
 const BRIEF_SECONDS = 3;
+const WITH_MCP = { flags: ["--http-listen=127.0.0.1:0"] };
+const LOG_COPY = "log-copy.jsonl";
+const SINGLE_USE = [`--log=${LOG_COPY}`, "--require-single-use"];
 
 function pounds(pence: number): string {
   return (pence / 100).toLocaleString("en-GB", { style: "currency", currency: "GBP" });
@@ -31,57 +36,76 @@ function row(subject: string, verdict: string, good: boolean, detail: string): v
   console.log(`  ${subject.padEnd(29)} ${label} ${detail}`);
 }
 
+/** Prints the part of the gateway's reason that `why` matches, with ids cut short. */
 function expectRefusal(
   subject: string,
   answer: Answer,
   status: ExecutionStatus,
   why: RegExp,
 ): void {
-  assert.equal(answer.status, status, `${subject}: ${answer.status} ${answer.reason}`);
-  assert.match(answer.reason, why);
-  // Keeps the row on one line: the cause without its prefix, and ids cut short.
-  const cause = answer.reason.replace(/^[^:]*: /, "").replace(/(-[0-9a-f]{4,12}){4}/, "");
-  row(subject, "refused", false, cause);
+  const [cause] = why.exec(answer.reason) ?? [];
+  assert.ok(answer.status === status && cause, `${subject}: ${answer.status} ${answer.reason}`);
+  row(subject, "refused", false, cause.replace(/\b([0-9a-f]{8})[0-9a-f-]{24,}/, "$1"));
+}
+
+/** Returns the id of the request that the call waits for. */
+function expectWait(subject: string, answer: Answer): string {
+  const [, id = "", count] = /request (\w+) is waiting .*\((.* signed)\)/.exec(answer.reason) ?? [];
+  assert.ok(answer.status === "denied" && id, `${subject}: ${answer.status} ${answer.reason}`);
+  row(subject, "asks", false, `request ${id.slice(0, 8)} is waiting: ${count}`);
+  return id;
 }
 
 /** Returns the running services, and the receipt of the one refund that ran. */
 async function tryRefunds(workspace: Workspace): Promise<[Deployment, string]> {
   const config = await setUp(workspace);
-  let services = await deploy(workspace, config);
-  const refund = (approval?: string, args: object = REFUND): Promise<Answer> =>
-    services.gateway.agent.call(REFUND_TOOL, args, approval);
+  let services = await deploy(workspace, config, WITH_MCP);
+  const refund = (args = REFUND): Promise<Answer> => callTool(services.gateway, REFUND_TOOL, args);
   console.log(`Started over gRPC: ${Object.keys(services).join(", ")}; and a payments MCP server.`);
   console.log(
-    `${AGENT} wants to refund ${pounds(REFUND.amount)} to ${REFUND.customer_id}.`,
-    "Two people must sign that exact call.\n",
+    `An unmodified MCP client wants to refund ${pounds(REFUND.amount)} to ${REFUND.customer_id}.`,
+    "Two people must sign that call.\n",
   );
 
-  const unapproved = await refund();
-  expectRefusal("No approval", unapproved, "denied", /^approval rejected/);
-  const request = receiptFile(unapproved.receiptId);
+  const first = await refund();
+  const request = expectWait("The first call", first);
+  await decide(workspace, "approver", "approve", request, "--yes");
+  assert.equal(expectWait("One person approves; retry", await refund()), request);
+  await decide(workspace, "second-approver", "approve", request, "--yes");
+  row("The second person approves", "approved", true, "nothing runs until the agent calls again");
 
-  const half = await approve(workspace, request, "approval.json", 600);
-  expectRefusal("One signer of two", await refund(half), "denied", /requires 2 distinct/);
+  const inflated = { ...REFUND, amount: INFLATED_AMOUNT };
+  const other = expectWait(`Amount changed to ${pounds(INFLATED_AMOUNT)}`, await refund(inflated));
+  await decide(workspace, "approver", "deny", other, "--reason=Far more than the order");
+  expectRefusal(
+    "A person denies that; retry",
+    await refund(inflated),
+    "denied",
+    /^.*denied \w+ \w+/,
+  );
 
-  const approval = await countersign(workspace, request, "approval.json");
-  const changed = await refund(approval, { ...REFUND, amount: INFLATED_AMOUNT });
-  expectRefusal(`Amount changed to ${pounds(INFLATED_AMOUNT)}`, changed, "denied", /not match/);
+  const exact = await refund();
+  assert.equal(exact.status, "executed", exact.reason);
+  row("The approved call, retried", "forwarded", true, `receipt ${exact.receiptId}`);
+  expectRefusal("The same call again", await refund(), "denied", /already ran.*receipt [\w-]+/);
 
-  await approve(workspace, request, "expired.json", BRIEF_SECONDS);
-  const brief = await countersign(workspace, request, "expired.json");
+  console.log("\nAn agent can also bring an approval with its call:\n");
+  const bring = (approval?: JsonInput) =>
+    services.gateway.agent.call(REFUND_TOOL, REFUND, approval);
+  await approve(workspace, receiptFile(first.receiptId), "expired.json", BRIEF_SECONDS);
+  const brief = await countersign(workspace, receiptFile(first.receiptId), "expired.json");
+  await shutDown(services);
+  services = await deploy(workspace, config, WITH_MCP);
+  const used = readReceipt(workspace, exact.receiptId).approval?.envelope;
+  expectRefusal(
+    "The used one, after a restart",
+    await bring(used),
+    "withheld",
+    /\w+ \S+ has .* used/,
+  );
   const { expiresAt } = payloadOf<{ expiresAt: string }>(JSON.parse(brief));
   await until("the approval expires", () => Date.now() >= Date.parse(expiresAt));
-  expectRefusal("Expired approval", await refund(brief), "denied", /has expired/);
-
-  const exact = await refund(approval);
-  assert.equal(exact.status, "executed", exact.reason);
-  row("The exact call, two signers", "forwarded", true, `receipt ${exact.receiptId}`);
-
-  expectRefusal("The same approval again", await refund(approval), "withheld", /already been used/);
-  await shutDown(services);
-  services = await deploy(workspace, config);
-  const late = await refund(approval);
-  expectRefusal("Again, all four restarted", late, "withheld", /already been used/);
+  expectRefusal("An expired one", await bring(brief), "denied", /approval has expired/);
   return [services, exact.receiptId];
 }
 
@@ -116,11 +140,21 @@ async function verifyReceipts(
 ): Promise<void> {
   console.log("Every call left a receipt. Checked offline by the CLI, and by custody-verifier:\n");
   const ids = receiptIds(workspace);
-  assert.equal(ids.length, 7, "each of the seven calls must have one receipt");
+  assert.equal(ids.length, 8, "each of the eight calls must have one receipt");
   for (const id of ids) {
     assert.deepEqual(await failedChecks(workspace, services, receiptFile(id)), [], id);
   }
   row(`All ${ids.length} receipts`, "verified", true, "with public keys alone");
+
+  const { treeSize } = await services.translog.rpc.call("TranslogService/GetHead", {});
+  assert.equal(copyLog(workspace, LOG_COPY), treeSize, "the copy must hold the whole log");
+  const flags = ["--json", ...TRUST_WITH_LOG, ...SINGLE_USE];
+  const report: Report = JSON.parse(
+    await workspace.cliOrThrow("verify", receiptFile(executed), ...flags),
+  );
+  const once = report.checks.find(({ name }) => name === "approval used once in the log");
+  assert.equal(once?.outcome, "proven");
+  row("--require-single-use", "verified", true, `the approval was ${once.detail}`);
 
   const bundle = readBundle(workspace, executed);
   const envelope = tamperedWith(bundle.envelope, `"amount":${REFUND.amount}`, '"amount":1');
@@ -140,7 +174,7 @@ function printVerifyCommand(workspace: Workspace, id: string): void {
     receiptFile(id),
     TRUST_WITH_LOG.slice(0, 2).join(" "),
     TRUST_WITH_LOG.slice(2, 4).join(" "),
-    `${TRUST_WITH_LOG.slice(4).join(" ")})`,
+    `${[...TRUST_WITH_LOG.slice(4), ...SINGLE_USE].join(" ")})`,
   ];
   console.log(`\nThe files are in ${directory}. Verify the refund's receipt yourself:\n`);
   console.log(`  ${lines.join(" \\\n    ")}`);

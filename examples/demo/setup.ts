@@ -40,10 +40,23 @@ export async function setUp(workspace: Workspace): Promise<Config> {
       },
     ],
     precommit: [REFUND_TOOL],
-    approvals: approvalsConfig([
-      { tool: REFUND_TOOL, minApprovers: 2, fields: { beneficiary: "customer_id" } },
-    ]),
+    approvals: {
+      ...approvalsConfig([
+        { tool: REFUND_TOOL, minApprovers: 2, fields: { beneficiary: "customer_id" } },
+      ]),
+      requests: { dir: "approval-requests" },
+    },
   };
+}
+
+/** Decides a request as the holder of keys/<person>.key, who finds the service in gateway.json. */
+export async function decide(
+  workspace: Workspace,
+  person: "approver" | "second-approver",
+  ...command: string[]
+): Promise<void> {
+  const flags = ["--config=gateway.json", `--key=keys/${person}.key`];
+  await workspace.cliOrThrow("approvals", ...command, ...flags);
 }
 
 /** Signs the call that `refusal` records as the first approver, and returns the approval. */

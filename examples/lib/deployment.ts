@@ -113,19 +113,30 @@ export interface Deployment {
   verifier: Service;
 }
 
-/** Starts all four. `config` is a gateway.json whose approvals and log move out to services. */
-export async function deploy(workspace: Workspace, config: Config): Promise<Deployment> {
+/**
+ * Starts all four. `config` is a gateway.json whose approvals and log move out to services, and
+ * `launch` is for the gateway.
+ */
+export async function deploy(
+  workspace: Workspace,
+  config: Config,
+  launch?: Launch,
+): Promise<Deployment> {
   const [approvals, translog, verifier] = await Promise.all([
     startApprovals(workspace, config.approvals as Config),
     startTranslog(workspace),
     startVerifier(workspace),
   ]);
-  const gateway = await startGateway(workspace, {
-    ...config,
-    approvals: { url: approvals.url },
-    logFile: undefined,
-    log: remoteLog(translog.url),
-  });
+  const gateway = await startGateway(
+    workspace,
+    {
+      ...config,
+      approvals: { url: approvals.url },
+      logFile: undefined,
+      log: remoteLog(translog.url),
+    },
+    launch,
+  );
   return { gateway, approvals, translog, verifier };
 }
 

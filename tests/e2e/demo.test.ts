@@ -9,10 +9,12 @@ test("the demo fits one screen, and the command that it prints verifies a receip
   const { code, stdout, stderr } = await demo.finish();
   assert.deepEqual({ code, stderr }, { code: 0, stderr: "" });
 
-  const verdicts = [...stdout.matchAll(/^ {2}.{29} (refused|forwarded|verified|rejected) /gm)];
+  const verdicts = [
+    ...stdout.matchAll(/^ {2}.{29} (asks|approved|refused|forwarded|verified|rejected) /gm),
+  ];
   assert.equal(
     verdicts.map((match) => match[1]).join(" "),
-    "refused refused refused refused forwarded refused refused verified rejected",
+    "asks asks approved asks refused forwarded refused refused refused verified verified rejected",
   );
   // The command's paths are as long as this checkout's, so it is exempt from the width.
   const start = stdout.indexOf("(cd ");
@@ -30,5 +32,6 @@ test("the demo fits one screen, and the command that it prints verifies a receip
     .finish();
   assert.equal(pasted.code, 0, pasted.stderr);
   assert.match(pasted.stdout, /^RESULT: VERIFIED$/m);
+  assert.match(pasted.stdout, /^PASS +approval used once in the log/m);
   assert.match(pasted.stdout, /^execution +observed +executed/m);
 });
