@@ -50,6 +50,10 @@ Result<Summary> SummarizeReceipts(const Verifier& verifier,
   ASSIGN_OR_RETURN(const Listing listing, ListReceipts(paths));
   Summary summary;
   if (listing.files.empty()) return summary;
+  if (const Trust& trust = verifier.trust();
+      trust.bar.single_use && trust.log_copy && *trust.log_copy) {
+    summary.NoteSingleUseCheck((*trust.log_copy)->size());
+  }
   // A mistyped path must not hide behind the receipts of the others.
   for (size_t i = 0; i < listing.missing.size(); ++i) {
     summary.Add(

@@ -18,6 +18,7 @@ def _clang_tidy(target, ctx):
         "--gcc-toolchain=" + gcc,
         "--sysroot={}/{}/sysroot".format(gcc, _TRIPLE),
         "-iquote.",
+        "-iquote" + ctx.bin_dir.path,
         "-isystem" + BORINGSSL_PREFIX + "/include",
         "-isystem" + gcc + "/include",
     ] + ["-isystem" + path for path in context.system_includes.to_list()]

@@ -112,6 +112,11 @@ std::string Summary::ToMarkdown() const {
         "is listed first.\n",
         total_ - shown_.size());
   }
+  if (single_use_size_) {
+    text += Format(
+        "\nSingle use was checked against the log copy, up to size {}.\n",
+        *single_use_size_);
+  }
   if (self_reported_ > 0) {
     auto named = shown_ | std::views::values |
                  std::views::filter(&SummaryRow::self_reported) |

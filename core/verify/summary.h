@@ -4,7 +4,9 @@
 #define CORE_VERIFY_SUMMARY_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,6 +42,9 @@ class Summary {
   // Rows may arrive in any order; `position` gives theirs in the table.
   void Add(size_t position, SummaryRow row);
 
+  // The table then says how far the log copy was searched for other uses.
+  void NoteSingleUseCheck(uint64_t log_size) { single_use_size_ = log_size; }
+
   // True if there is at least one receipt and all of them verify.
   bool ok() const { return total_ > 0 && failed_ == 0; }
   std::string ToMarkdown() const;
@@ -48,6 +53,7 @@ class Summary {
   size_t total_ = 0;
   size_t failed_ = 0;
   size_t self_reported_ = 0;
+  std::optional<uint64_t> single_use_size_;
   // By whether it verified, then position, so that failures come first.
   std::map<std::pair<bool, size_t>, SummaryRow> shown_;
 };

@@ -9,7 +9,7 @@
 #include "platform/http/server.h"
 
 namespace boost::asio::ssl {
-class context;
+class context;  // NOLINT(readability-identifier-naming): the library's name.
 }  // namespace boost::asio::ssl
 
 namespace custody {

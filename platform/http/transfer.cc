@@ -25,6 +25,7 @@ Transfer::Transfer(HttpCall call, HttpClient::Done done,
   headers_ = curl_slist_append(headers_, "Expect:");
   // The parentheses step round the macro, whose checks need a constant option.
   const auto set = [this](CURLoption option, auto value) {
+    // NOLINTNEXTLINE(readability-redundant-parentheses)
     (curl_easy_setopt)(handle_, option, value);
   };
   set(CURLOPT_URL, call_.url.c_str());

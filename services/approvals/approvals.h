@@ -23,6 +23,8 @@ namespace custody {
 struct ApprovalSettings {
   std::vector<ApprovalRule> rules;
   std::vector<std::string> approver_keyids;
+  // Those whose rule asks for more people than it has keys.
+  std::vector<std::string> unapprovable_tools;
   std::string store_id;  // Of the store of spent approvals.
 };
 

@@ -18,6 +18,17 @@ Result<CallBinding> BindingOf(const CallView& call, const ApprovalRule& rule) {
       }));
 }
 
+ApprovalSettings Describe(const ApprovalsConfig& config, Roster& roster) {
+  ApprovalSettings settings{.rules = config.rules,
+                            .approver_keyids = roster.Everyone().keyids()};
+  for (const ApprovalRule& rule : config.rules) {
+    if (rule.min_approvers > std::ssize(roster.For(rule)->names)) {
+      settings.unapprovable_tools.push_back(rule.tool);
+    }
+  }
+  return settings;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<LocalApprovals>> LocalApprovals::Open(
@@ -44,14 +55,13 @@ Result<ApprovalSettings> LocalApprovals::SettingsOf(
   if (config.requests && config.requests->webhook) {
     RETURN_IF_ERROR(Webhook::Open(*config.requests->webhook));
   }
-  return ApprovalSettings{.rules = config.rules,
-                          .approver_keyids = roster->Everyone().keyids()};
+  return Describe(config, *roster);
 }
 
 Task<Result<ApprovalSettings>> LocalApprovals::GetSettings() {
-  co_return ApprovalSettings{.rules = config_.rules,
-                             .approver_keyids = roster_->Everyone().keyids(),
-                             .store_id = spent_->id()};
+  ApprovalSettings settings = Describe(config_, *roster_);
+  settings.store_id = spent_->id();
+  co_return settings;
 }
 
 Result<VerifiedApproval> LocalApprovals::Bind(const SignedApproval& approval,

@@ -87,6 +87,7 @@ class RemoteApprovals final : public Approvals {
         }));
     ApprovalSettings settings{.store_id = response.store_id()};
     settings.approver_keyids.append_range(response.approver_keyids());
+    settings.unapprovable_tools.append_range(response.unapprovable_tools());
     for (const v1::ApprovalRule& rule : response.rules()) {
       CO_ASSIGN_OR_RETURN(settings.rules.emplace_back(), ReadRule(rule));
     }

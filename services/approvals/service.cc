@@ -91,6 +91,9 @@ Task<Status> Handle(LocalApprovals& approvals,
   for (const std::string& keyid : settings.approver_keyids) {
     response.add_approver_keyids(keyid);
   }
+  for (const std::string& tool : settings.unapprovable_tools) {
+    response.add_unapprovable_tools(tool);
+  }
   response.set_store_id(settings.store_id);
   co_return Status();
 }

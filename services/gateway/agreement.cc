@@ -15,7 +15,7 @@ void WarnOfDoubtfulRules(const ApprovalSettings& settings,
                          std::vector<std::string>& warnings) {
   for (const ApprovalRule& rule : settings.rules) {
     const std::string tool = json::Quote(rule.tool);
-    if (rule.min_approvers > std::ssize(settings.approver_keyids)) {
+    if (std::ranges::contains(settings.unapprovable_tools, rule.tool)) {
       warnings.push_back(
           Format("no call to {} can be approved: its rule needs more distinct "
                  "trustedKeys",

@@ -296,7 +296,9 @@ Task<CallPipeline::Step<>> CallPipeline::AskForApproval() {
   const bool gone =
       call_.control != nullptr && call_.control->cancellation.cancelled();
   auto state = Result<RequestState>(request_.value());
-  if (!gone || request_->status == RequestStatus::kNone) {
+  if (gone && request_->status == RequestStatus::kNone) {
+    state = Fail("the client has gone");
+  } else if (!gone) {
     state = co_await parts_.approvals->OpenRequest(Offer(),
                                                    PrivacyRule().IsPrivate());
   }

@@ -1,6 +1,7 @@
 #include "services/approvals/requests/desk.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 #include <utility>
 
@@ -12,12 +13,19 @@ namespace {
 constexpr size_t kMaxArgumentBytes = size_t{4} << 20;
 constexpr size_t kRunsRemembered = 10;
 
-// One that stayed in is the first to be forgotten.
+// One that stayed in is the first to be forgotten. Of those that race for one
+// approval, any whose outcome is open may be the one that goes out.
 void AddRun(Request& request, ApprovalUse run) {
   std::vector<ApprovalUse>& runs = request.runs;
   if (runs.size() >= kRunsRemembered) {
-    const auto harmless = std::ranges::find_if(runs, &ApprovalUse::StayedIn);
-    runs.erase(harmless != runs.end() ? harmless : runs.begin());
+    std::erase_if(runs, std::mem_fn(&ApprovalUse::StayedIn));
+  }
+  const auto is_earlier = [&](const ApprovalUse& other) {
+    return other.approval_id != run.approval_id;
+  };
+  if (std::cmp_greater_equal(std::ranges::count_if(runs, is_earlier),
+                             kRunsRemembered)) {
+    runs.erase(std::ranges::find_if(runs, is_earlier));
   }
   runs.push_back(std::move(run));
 }
@@ -80,8 +88,7 @@ Status RequestDesk::CheckRoom(const std::string& key,
   if (keys.size() < limit) return {};
   return Fail(ErrorCode::kOverloaded,
               "this agent has {} requests waiting, which is its limit; ask "
-              "again once some have been "
-              "decided",
+              "again once some have been decided",
               limit);
 }
 
@@ -137,7 +144,10 @@ Task<Result<std::string>> RequestDesk::NoteRun(
         if (std::ranges::contains(request.denied_approval_ids, approval_id)) {
           return Fail("an approver denied the request for this approval");
         }
-        if (request.stage == Request::Stage::kOpen) {
+        // A late racer for an earlier approval leaves a newer request alone.
+        if (request.stage == Request::Stage::kOpen &&
+            !std::ranges::contains(request.runs, approval_id,
+                                   &ApprovalUse::approval_id)) {
           request.approval_id = approval_id;
           request.End(Request::Stage::kRan);
         }

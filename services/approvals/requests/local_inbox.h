@@ -36,7 +36,7 @@ class LocalInbox final : public Inbox {
   Result<Terms> TermsOf(const Request& request);
   Result<Terms> TermsOfOpen(const std::string& id, const Request& request);
   bool MayRead(const Terms& terms, const std::optional<std::string>& reader);
-  json::Object Summarize(const Request& request, const Terms& terms);
+  static json::Object Summarize(const Request& request, const Terms& terms);
   Status AddSignatures(Request& request, const Terms& terms,
                        const json::Value& envelope);
 

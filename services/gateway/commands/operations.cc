@@ -193,9 +193,10 @@ void AddOperationCommands(Command& program) {
       .Add("--reason", "TEXT", options->reason,
            "Why; it is signed into a logged receipt")
       .Required();
-  close.AddSwitch("--force", options->force,
-                  "Even if the provider acknowledged the call, may still be at "
-                  "work on it, or cannot be asked");
+  close.AddSwitch(
+      "--force", options->force,
+      "Even if the provider acknowledged the call, has a record that is not "
+      "final, may still be at work on it, or cannot be asked");
   close.SetFooter(
       "It asks the provider first, and then releases the amount from the "
       "budget.");

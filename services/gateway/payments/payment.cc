@@ -152,9 +152,10 @@ Task<> Payment::Settle(const Execution& execution) {
         capture, CaptureRuleFor(capture.rules, rule_.tool, true).ResultMode(),
         *stored_, execution.result);
   }
-  // A provider that has not answered may still be at work on it.
-  const Instant quiet_from = parts_.runtime.clock.Now() +
-                             (Ran(execution.status) ? Duration(0) : timeout_);
+  // A provider may still be at work on it after a proxy has given up.
+  const Instant quiet_from =
+      parts_.runtime.clock.Now() +
+      (status_ == OperationStatus::kUnknown ? timeout_ : Duration(0));
   const Status recorded = co_await RecordFirstOutcome(
       *parts_.operations, *stored_, status_, std::move(result), quiet_from);
   LOG_IF(ERROR, !recorded) << "receipt " << decision_.receipt_id

@@ -125,8 +125,7 @@ Task<Result<Reconciler::ProviderAnswer>> Reconciler::AskProvider(
           operation.provider_digest) {
     co_return Fail(
         "the provider's address or tools have changed since it was paid; if it "
-        "is the "
-        "same provider, reconcile with --provider-moved");
+        "is the same provider, reconcile with --provider-moved");
   }
   const auto tool = parts_.catalog->Find(name);
   if (tool == nullptr) {
@@ -150,10 +149,14 @@ Task<Result<Reconciler::ProviderAnswer>> Reconciler::AskProvider(
   }
   ProviderAnswer answer{.result = *std::move(result)};
   const bool is_error = answer.result["isError"].boolean() == true;
-  json::Value record = FirstTextValue(answer.result).value_or(nullptr);
-  // An MCP tool's error may mean anything, and a page of HTML is no answer.
-  answer.clear_cut =
-      is_error ? status == 404 || status == 410 : record.string() == nullptr;
+  const auto text = FirstTextValue(answer.result);
+  json::Value record = text.value_or(nullptr);
+  // An MCP tool's error may mean anything. Nor is a page of HTML an answer, or
+  // an empty body, for which a REST upstream gives just the status.
+  const bool says_nothing =
+      !text || record.string() != nullptr ||
+      json::Same(record, json::Object().Set("status", status));
+  answer.clear_cut = is_error ? status == 404 || status == 410 : !says_nothing;
   if (!is_error && json::At(record, lookup["identityPath"].text()).text() ==
                        operation.idempotency_key) {
     answer.record = std::move(record);
@@ -176,8 +179,7 @@ Task<Result<Operation>> Reconciler::Reconcile(std::string id, Options options) {
   if (answer.record.is_null()) {
     co_return Fail(
         "the provider gave no record with this idempotency key; if it never "
-        "received "
-        "the call, use `agent-custody operations close`");
+        "received the call, use `agent-custody operations close`");
   }
   const json::Value& state =
       json::At(answer.record, operation.lookup["statusPath"].text());
@@ -229,12 +231,12 @@ Task<Result<Operation>> Reconciler::Close(std::string id, std::string reason,
     if (!force && operation.status == OperationStatus::kPending) {
       co_return Fail(
           "the provider acknowledged the call, so it is pending; to close it "
-          "all the "
-          "same, add --force");
+          "all the same, add --force");
     }
     if (!force && parts_.runtime.clock.Now() < operation.in_flight_until) {
-      co_return Fail("its call may still be in flight; try again after {}",
-                     FormatInstant(operation.in_flight_until.value()));
+      co_return Fail(
+          "its call may still be in flight; try again after {}, or add --force",
+          FormatInstant(operation.in_flight_until.value()));
     }
     Conclusion conclusion{
         .execution = {.status = ExecutionStatus::kWithheld,

@@ -19,6 +19,28 @@ std::unexpected<HttpResponse> Refuse(const Error& error) {
                 error.message);
 }
 
+// The request itself has paid for the first message.
+bool AdmitRestOfBatch(Caller& caller, const json::Value& message) {
+  for (size_t i = 1; i < message.items().size(); ++i) {
+    if (!caller.rate().Admit()) return false;
+  }
+  return true;
+}
+
+// Without a session, going away is how a client cancels.
+std::shared_ptr<CallControl> WatchClient(HttpReply& reply, bool stateless) {
+  const auto gone = std::make_shared<std::atomic<bool>>(false);
+  auto control = std::make_shared<CallControl>();
+  control->client_has_gone = [gone] { return gone->load(); };
+  reply.OnAbandon([gone, stateless, watched = std::weak_ptr(control)] {
+    *gone = true;
+    if (const auto call = watched.lock(); call != nullptr && stateless) {
+      call->cancellation.Cancel();
+    }
+  });
+  return control;
+}
+
 std::unexpected<HttpResponse> RefuseRate() {
   return Refuse(
       429, "too many requests; slow down, or raise http.requestsPerSecond");
@@ -262,9 +284,7 @@ Task<HttpFront::Step<void>> HttpFront::Answer(
   auto message = json::ParseLeniently(request.body, json::kMaxMessageDepth);
   if (!message) co_return RefuseUnparsed(request.body, message.error());
   std::string().swap(request.body);
-  for (size_t i = 1; i < message->value.items().size(); ++i) {
-    if (!caller->rate().Admit()) co_return RefuseRate();
-  }
+  if (!AdmitRestOfBatch(*caller, message->value)) co_return RefuseRate();
   const std::string method(message->value["method"].text());
   const bool is_request = !method.empty() && message->value.Has("id");
   const bool stateless = IsStateless(message->value, &request.headers);
@@ -294,18 +314,8 @@ Task<HttpFront::Step<void>> HttpFront::Answer(
   McpExchange exchange{.order = order,
                        .notify = std::bind_front(&Post::Notify, post),
                        .headers = &request.headers};
+  exchange.control = WatchClient(*post->reply(), stateless);
   std::optional<McpSession> passing;
-  const auto gone = std::make_shared<std::atomic<bool>>(false);
-  exchange.control = std::make_shared<CallControl>();
-  exchange.control->client_has_gone = [gone] { return gone->load(); };
-  // Without a session, going away is how a client cancels.
-  post->reply()->OnAbandon(
-      [gone, stateless, control = std::weak_ptr(exchange.control)] {
-        *gone = true;
-        if (const auto call = control.lock(); call != nullptr && stateless) {
-          call->cancellation.Cancel();
-        }
-      });
   if (kept == nullptr) passing.emplace(gateway_, *granted);
   McpSession& mcp = kept != nullptr ? kept->mcp() : *passing;
   McpAnswer answer =

@@ -140,6 +140,22 @@ Names FixedParameters(std::string_view target) {
   return names;
 }
 
+Status SetBody(const RestTool& tool, const json::Value& body,
+               RestRequest& request) {
+  if (tool.body == "json") {
+    request.body = json::Compact(body);
+    request.content_type = "application/json";
+    return {};
+  }
+  for (const auto& [key, value] : body.members()) {
+    if (json::FindNested(value, HasNoFormText) != nullptr) {
+      request.dropped_arguments.push_back(key);
+    }
+  }
+  request.content_type = "application/x-www-form-urlencoded";
+  return AddToForm("", body, request.body.emplace());
+}
+
 }  // namespace
 
 Result<RestRequest> RestRequest::Of(const RestTool& tool,
@@ -172,19 +188,7 @@ Result<RestRequest> RestRequest::Of(const RestTool& tool,
     request.target += (request.target.contains('?') ? "&" : "?") + query;
   }
   if (reads || tool.body == "none") return request;
-  const json::Value body = json::Object(std::move(rest));
-  if (tool.body == "json") {
-    request.body = json::Compact(body);
-    request.content_type = "application/json";
-  } else {
-    for (const auto& [key, value] : body.members()) {
-      if (json::FindNested(value, HasNoFormText) != nullptr) {
-        request.dropped_arguments.push_back(key);
-      }
-    }
-    RETURN_IF_ERROR(AddToForm("", body, request.body.emplace()));
-    request.content_type = "application/x-www-form-urlencoded";
-  }
+  RETURN_IF_ERROR(SetBody(tool, json::Object(std::move(rest)), request));
   return request;
 }
 

@@ -51,11 +51,18 @@ Status ToolCatalog::Rebuild(std::set<std::string>& changed) {
   for (const auto& [one, other] :
        {std::pair(&tools, &tools_), std::pair(&tools_, &tools)}) {
     for (const auto& [name, tool] : *one) {
-      const auto found = other->find(name);
-      if (found == other->end() || found->second != tool) changed.insert(name);
+      if (!other->contains(name) || other->at(name) != tool) {
+        changed.insert(name);
+      }
     }
   }
   tools_ = std::move(tools);
+  ListNames();
+  return distinct;
+}
+
+// Needs `mutex_`. In the order that the upstreams gave.
+void ToolCatalog::ListNames() {
   names_.clear();
   std::set<std::string_view> seen;
   for (const Owner& owner : owners_) {
@@ -64,7 +71,6 @@ Status ToolCatalog::Rebuild(std::set<std::string>& changed) {
       if (seen.insert(name).second) names_.emplace_back(name);
     }
   }
-  return distinct;
 }
 
 Status ToolCatalog::Update(Owner& owner, std::vector<json::Value> definitions) {

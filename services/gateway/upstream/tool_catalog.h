@@ -73,6 +73,7 @@ class ToolCatalog {
 
   Status Update(Owner& owner, std::vector<json::Value> definitions);
   Status Rebuild(std::set<std::string>& changed);
+  void ListNames();
 
   mutable std::mutex mutex_;
   std::list<Owner> owners_;
