@@ -20,6 +20,9 @@ void AddAudit(Command& program);
 void AddExport(Command& program);
 void AddReveal(Command& program);
 void AddVerifyPerathos(Command& program);
+void AddWitness(Command& program);
+void AddLogCheck(Command& program);
+void AddLogExport(Command& program);
 
 // Adds those that the services' programs carry out, given the same `argv`.
 void AddHandovers(Command& program, char** argv);

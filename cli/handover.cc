@@ -29,6 +29,8 @@ constexpr Handover kHandovers[] = {
     {"reconcile", "custody-gateway",
      "Ask the provider now what became of a payment"},
     {"log", "custody-translog", "Serve a transparency log over HTTP"},
+    {"log-admin", "custody-translog",
+     "Manage a log's tenants, tokens and policies"},
 };
 
 Result<int> HandOver(const char* program, char** argv) {

@@ -20,6 +20,9 @@ int main(int argc, char** argv) {
         cli::AddExport(program);
         cli::AddReveal(program);
         cli::AddVerifyPerathos(program);
+        cli::AddWitness(program);
+        cli::AddLogCheck(program);
+        cli::AddLogExport(program);
         program.SetFooter("Start with `agent-custody init --help`.");
       });
 }

@@ -8,21 +8,21 @@
 
 namespace custody::cli {
 
-Progress ProgressBar() {
+Progress ProgressBar(const char* unit) {
   if (isatty(STDERR_FILENO) == 0) return nullptr;
   using std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds kRedraw(100);
   static constexpr size_t kWidth = 30;
-  return [next = steady_clock::now() + kRedraw, drawn = false](
+  return [unit, next = steady_clock::now() + kRedraw, drawn = false](
              size_t done, size_t total) mutable {
     if (done == total) {
       if (drawn) WriteStderr("\r\x1b[K");
     } else if (steady_clock::now() >= next) {
       next = steady_clock::now() + kRedraw;
       drawn = true;
-      WriteStderr(Format("\r[{:<{}}] {}/{} receipts",
+      WriteStderr(Format("\r[{:<{}}] {}/{} {}",
                          std::string(kWidth * done / total, '#'), kWidth, done,
-                         total));
+                         total, unit));
     }
   };
 }

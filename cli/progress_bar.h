@@ -7,7 +7,7 @@ namespace custody::cli {
 
 // Draws on standard error once the work has taken a moment, and erases itself
 // at the end. Null unless that is a terminal.
-Progress ProgressBar();
+Progress ProgressBar(const char* unit = "receipts");
 
 }  // namespace custody::cli
 

@@ -5,6 +5,7 @@
 #define CLIENT_LOG_CLIENT_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,9 +13,25 @@
 #include "core/crypto/hash.h"
 #include "core/crypto/public_key.h"
 #include "core/dsse/envelope.h"
+#include "platform/http/client.h"
 #include "platform/http/url.h"
 
 namespace custody {
+
+// Keeps its connections, and waits out a brief 429.
+class JsonFetcher {
+ public:
+  explicit JsonFetcher(Duration timeout = std::chrono::seconds(10))
+      : timeout_(timeout) {}
+
+  // Fails with kNotFound for a 404, and otherwise with kUnavailable.
+  Result<json::Value> Get(const std::string& url,
+                          std::optional<std::string> token = std::nullopt);
+
+ private:
+  const Duration timeout_;
+  HttpClient client_;
+};
 
 // Whichever keys that host lists today. Keep their ids if it may change its
 // mind.

@@ -10,10 +10,8 @@ tools/bazel.sh build --show_result=0 //:programs
 built=$(tools/bazel.sh info bazel-bin 2>/dev/null)
 mkdir -p out/bin
 install --compare "$built/cli/agent-custody" out/bin/
-for service in gateway approvals; do
+for service in gateway approvals translog; do
   install --compare "$built/services/$service/commands/custody-$service" out/bin/
 done
-for service in translog verifier; do
-  install --compare "$built/services/$service/custody-$service" out/bin/
-done
+install --compare "$built/services/verifier/custody-verifier" out/bin/
 say "The programs are in out/bin"

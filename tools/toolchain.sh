@@ -123,6 +123,7 @@ need() {
   chromium) once chromium "headless Chromium" install_chromium tools/packages/chromium.txt tools/chromium/{launch.sh,fonts.conf} ;;
   cxx) once cxx "GCC, gRPC, RocksDB and the other C++ libraries" install_conda_packages tools/packages/cxx.txt ;;
   emscripten) once emscripten "Emscripten" install_conda_packages tools/packages/emscripten.txt ;;
+  go) once go "Go" install_conda_packages tools/packages/go.txt ;;
   lint) once lint "the linters" install_conda_packages tools/packages/lint.txt ;;
   node) once node "Node.js" install_conda_packages tools/packages/node.txt ;;
   python) once python "Python, Ruff and the MCP client" install_python tools/packages/python{,-requirements}.txt ;;

@@ -22,6 +22,7 @@ class PublicKey {
   // The hex SHA-256 of the key's SPKI encoding.
   const std::string& keyid() const { return keyid_; }
   std::string ToPem() const;
+  const std::string& raw() const { return raw_; }
   bool Verify(std::string_view message, std::string_view signature) const;
 
  private:

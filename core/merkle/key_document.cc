@@ -17,7 +17,9 @@ json::Value MakeKeyDocument(const std::optional<std::string>& log_id,
   };
   add(current, since);
   for (const PublicKey& key : retired.keys()) {
-    if (key.keyid() != current.keyid()) add(key, Instant());
+    if (key.keyid() == current.keyid()) continue;
+    add(key, Instant());
+    keys.back().object()->Set("validTo", FormatInstant(since));
   }
   json::Object document;
   if (log_id) document.Set("log", *log_id);

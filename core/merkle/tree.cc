@@ -25,6 +25,13 @@ Result<Frontier> Frontier::Of(const TreeNodes& nodes) {
   return frontier;
 }
 
+TreeState Frontier::State() const {
+  return {
+      .size = size_,
+      .root =
+          std::ranges::fold_right_last(peaks_, NodeHash).value_or(EmptyRoot())};
+}
+
 void Frontier::Append(Hash leaf,
                       const std::function<void(NodeId, const Hash&)>& store) {
   NodeId id{.level = 0, .index = size_++};

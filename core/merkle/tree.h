@@ -39,8 +39,12 @@ class Frontier {
 
   uint64_t size() const { return size_; }
 
+  TreeState State() const;
+
   // Reports the leaf and each node that it completes.
-  void Append(Hash leaf, const std::function<void(NodeId, const Hash&)>& store);
+  void Append(
+      Hash leaf, const std::function<void(NodeId, const Hash&)>& store =
+                     [](NodeId, const Hash&) {});
 
  private:
   uint64_t size_ = 0;

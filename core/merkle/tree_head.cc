@@ -31,4 +31,12 @@ Envelope TreeHead::SignWith(const Signer& signer) const {
               signer);
 }
 
+json::Object TreeHead::ToRecord(std::string_view tenant) const {
+  json::Object record = json::Object().Set("tenant", tenant);
+  if (log_id) record.Set("logId", *log_id);
+  return std::move(record)
+      .Set("treeSize", tree.size)
+      .Set("rootHash", tree.root.Hex());
+}
+
 }  // namespace custody

@@ -24,6 +24,9 @@ struct TreeHead {
   // Reads a head without checking its signature.
   static Result<TreeHead> FromEnvelope(const Envelope& envelope);
   Envelope SignWith(const Signer& signer) const;
+
+  // The members that start the file of a checkpoint.
+  json::Object ToRecord(std::string_view tenant) const;
 };
 
 }  // namespace custody

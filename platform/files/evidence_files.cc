@@ -20,20 +20,29 @@ Result<Envelope> LoadEnvelope(FileSystem& files, const std::string& path) {
   return InContext(path, Envelope::FromJson(value));
 }
 
-Result<MemoryTree> LoadLogCopy(FileSystem& files, const std::string& path) {
+Status ForEachLeaf(FileSystem& files, const std::string& path,
+                   const std::function<Status(Leaf)>& visit) {
   ASSIGN_OR_RETURN(const auto file,
                    files.Open(path, OpenMode::kRead, Access::kDefault));
-  MemoryTree tree;
+
   size_t line_number = 0;
   RETURN_IF_ERROR(ForEachLine(*file, [&](std::string_view line) -> Status {
     ++line_number;
     if (IsBlankLine(line)) return {};
-    const auto leaf = AsUtf8Text(line).and_then(Leaf::FromLine);
+    auto leaf = AsUtf8Text(line).and_then(Leaf::FromLine);
     if (!leaf) {
       return Fail("{}:{}: {}", path, line_number, leaf.error().message);
     }
-    tree.Append(leaf->hash);
-    return {};
+    return visit(*std::move(leaf));
+  }));
+  return {};
+}
+
+Result<MemoryTree> LoadLogCopy(FileSystem& files, const std::string& path) {
+  MemoryTree tree;
+  RETURN_IF_ERROR(ForEachLeaf(files, path, [&](const Leaf& leaf) {
+    tree.Append(leaf.hash);
+    return Status();
   }));
   return tree;
 }

@@ -4,6 +4,7 @@
 #ifndef PLATFORM_FILES_EVIDENCE_FILES_H_
 #define PLATFORM_FILES_EVIDENCE_FILES_H_
 
+#include <functional>
 #include <span>
 #include <string>
 
@@ -11,6 +12,7 @@
 #include "core/crypto/private_key.h"
 #include "core/crypto/public_key.h"
 #include "core/dsse/envelope.h"
+#include "core/merkle/leaf.h"
 #include "core/merkle/tree.h"
 #include "platform/files/file_system.h"
 
@@ -33,7 +35,10 @@ Result<Keys> LoadPublicKeys(FileSystem& files,
 
 Result<Envelope> LoadEnvelope(FileSystem& files, const std::string& path);
 
-// Hashes a log file. A last line without its line feed is not part of the log.
+// These read a log file. A last line without its line feed is not part of the
+// log.
+Status ForEachLeaf(FileSystem& files, const std::string& path,
+                   const std::function<Status(Leaf)>& visit);
 Result<MemoryTree> LoadLogCopy(FileSystem& files, const std::string& path);
 
 }  // namespace custody

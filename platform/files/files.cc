@@ -171,4 +171,10 @@ Status ReplaceFile(FileSystem& files, const std::string& path,
   return std::move(draft).Replace(path, content);
 }
 
+Status ReplaceFileDurably(FileSystem& files, const std::string& path,
+                          std::string_view content) {
+  ASSIGN_OR_RETURN(Draft draft, Draft::Create(files, path));
+  return std::move(draft).ReplaceDurably(path, content);
+}
+
 }  // namespace custody

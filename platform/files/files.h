@@ -68,6 +68,9 @@ class Draft {
 
   const std::string& path() const { return path_; }
 
+  // For content that is too large to hold. What follows is added after it.
+  Status Append(std::string_view part) { return file_->Append(part); }
+
   // Puts `content` at `path`, replacing what is there. It is not synced.
   Status Replace(const std::string& path, std::string_view content) &&;
   // The same, durably.
@@ -88,6 +91,9 @@ class Draft {
 // Replaces a file so that no reader sees part of it. It is not synced.
 Status ReplaceFile(FileSystem& files, const std::string& path,
                    std::string_view content);
+
+Status ReplaceFileDurably(FileSystem& files, const std::string& path,
+                          std::string_view content);
 
 }  // namespace custody
 

@@ -30,14 +30,18 @@ bool AsksForJson(std::span<char* const> words) {
                      is("--json"));
 }
 
-// Fails if the program has subcommands and `word` is not one of them.
-Status CheckSubcommand(CLI::App& app, std::string_view word) {
+// Fails if one of the leading words should name a subcommand, and does not.
+Status CheckSubcommands(CLI::App& app, std::span<char* const> words) {
+  if (words.empty() || words.front()[0] == '-') return {};
+  const std::string_view word = words.front();
   std::vector<std::string> names;
-  for (const CLI::App* command : app.get_subcommands({})) {
-    if (command->get_name() == word) return {};
+  for (CLI::App* command : app.get_subcommands({})) {
+    if (command->get_name() == word) {
+      return CheckSubcommands(*command, words.subspan(1));
+    }
     names.push_back(command->get_name());
   }
-  if (names.empty() || word.starts_with('-')) return {};
+  if (names.empty()) return {};
   return Fail("unknown command \"{}\"{}", word, DidYouMean(word, names));
 }
 
@@ -57,6 +61,8 @@ Command Command::AddSubcommand(const std::string& name,
 }
 
 void Command::SetFooter(const std::string& footer) { app_.footer(footer); }
+
+void Command::ShareFlagsWithSubcommands() { app_.fallthrough(); }
 
 void Command::LeaveUnparsed() { app_.prefix_command()->set_help_flag(); }
 
@@ -116,7 +122,7 @@ int RunProgram(const std::string& name, const std::string& summary, int argc,
   Command program(app, action);
   define(program);
 
-  if (const Status known = CheckSubcommand(app, argc > 1 ? argv[1] : "-");
+  if (const Status known = CheckSubcommands(app, {argv + 1, argv + argc});
       !known) {
     PrintError(known.error().message, as_json);
     WriteStderr(app.help());

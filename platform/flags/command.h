@@ -46,6 +46,8 @@ class Command {
 
   // Its arguments, --help included, are for another program to read.
   void LeaveUnparsed();
+  // Its flags may also come after the subcommands that are added from now on.
+  void ShareFlagsWithSubcommands();
 
   // `name` is "--flag", "--flag,--alias", or a bare word for a positional.
   // `placeholder` stands for the value in --help, which also shows a default.

@@ -37,18 +37,24 @@ Result<Connection> Connection::Open(FileSystem& files, const Endpoint& endpoint,
   return connection;
 }
 
+void Connection::Prepare(grpc::ClientContext& context,
+                         std::chrono::system_clock::time_point start) const {
+  context.set_deadline(start + timeout_);
+  for (const auto& [key, value] : metadata_) context.AddMetadata(key, value);
+}
+
 Status Connection::Call(const Rpc& rpc) const {
   const auto now = std::chrono::system_clock::now();
   channel_->WaitForConnected(now + std::min(timeout_ / 2, Duration(1000)));
   grpc::ClientContext context;
-  context.set_deadline(now + timeout_);
+  Prepare(context, now);
   return InContext(name_, FromGrpcStatus(rpc(&context)));
 }
 
 Task<Status> Connection::Await(
     std::function<void(grpc::ClientContext*, Done)> rpc) const {
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + timeout_);
+  Prepare(context, std::chrono::system_clock::now());
   Status outcome;
   co_await Suspend([&context, &outcome, rpc = std::move(rpc)](Callback resume) {
     rpc(&context, [&outcome, resume = std::make_shared<Callback>(std::move(

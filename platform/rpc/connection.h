@@ -6,6 +6,7 @@
 #include <grpcpp/support/status.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -28,6 +29,11 @@ class Connection {
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
 
+  // Sent with every RPC. Call it before the first.
+  void AddMetadata(std::string_view key, std::string value) {
+    metadata_.emplace(key, std::move(value));
+  }
+
   // Makes one blocking RPC under the endpoint's deadline. If the service is not
   // connected, it first waits a moment, which rides out a restart.
   Status Call(const Rpc& rpc) const;
@@ -39,10 +45,13 @@ class Connection {
 
  private:
   Connection() = default;
+  void Prepare(grpc::ClientContext& context,
+               std::chrono::system_clock::time_point start) const;
 
   std::shared_ptr<grpc::Channel> channel_;
   std::string name_;
   Duration timeout_{};
+  std::map<std::string, std::string> metadata_;
 };
 
 }  // namespace custody

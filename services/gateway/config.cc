@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/json/write.h"
+#include "core/merkle/tenancy.h"
 #include "core/text/suggest.h"
 #include "platform/config/config_file.h"
 
@@ -158,6 +159,11 @@ RemoteLogConfig ReadRemoteLog(ConfigSection& section, bool needs_keys) {
     needs_keys |= !remote.url.IsProtected();
   } else {
     log.place = Endpoint::Read(section);
+    log.tenant = section.OptionalString("tenant");
+    if (log.tenant && !CheckTenantName("", *log.tenant)) {
+      section.Reject("tenant", "is not the name of a tenant");
+    }
+    log.token_variable = section.OptionalString("tokenEnv");
     needs_keys = true;
   }
   if (needs_keys || section.Has("keys")) log.key_files = section.Paths("keys");

@@ -25,6 +25,9 @@ struct RemoteLogConfig {
   std::vector<std::string> key_files;
   std::optional<std::string> log_id;
   bool hash_only = false;
+  // Over gRPC. An HTTP log has these in its address and headers.
+  std::optional<std::string> tenant;
+  std::optional<std::string> token_variable;
 };
 
 // How one agent proves itself over the network.

@@ -2,11 +2,13 @@
 
 #include <absl/log/log.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
 #include "core/json/write.h"
 #include "core/text/unicode.h"
+#include "platform/config/secret.h"
 #include "platform/files/evidence_files.h"
 #include "platform/files/files.h"
 #include "services/approvals/local_approvals.h"
@@ -35,10 +37,22 @@ Result<std::unique_ptr<Log>> OpenRemoteLog(GatewayParts& parts,
                                             .log_id = log.log_id,
                                             .hash_only = log.hash_only});
   }
+  if (log.tenant) parts.log_name += " " + *log.tenant;
+  std::optional<std::string> token;
+  if (log.token_variable) {
+    ASSIGN_OR_RETURN(
+        token, InContext("log.tokenEnv", ReadSecret(*log.token_variable)));
+    if (!std::ranges::all_of(*token,
+                             [](char c) { return c >= ' ' && c <= '~'; })) {
+      return Fail("log.tokenEnv: a token must be printable ASCII");
+    }
+  }
   return ConnectToLog(parts.runtime, {.endpoint = std::get<Endpoint>(log.place),
                                       .keys = std::move(keys),
                                       .log_id = log.log_id,
-                                      .hash_only = log.hash_only});
+                                      .hash_only = log.hash_only,
+                                      .tenant = log.tenant,
+                                      .token = std::move(token)});
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "platform/files/files.h"
+#include "services/translog/file_index.h"
 
 namespace custody {
 namespace {
@@ -22,7 +23,15 @@ class FileStore final : public LogStore {
       : files_(files),
         path_(std::move(path)),
         file_(std::move(file)),
-        opened_(opened) {}
+        opened_(opened),
+        index_(files, path_, opened.inode) {}
+
+  Status Open() {
+    RETURN_IF_ERROR(file_->Lock());
+    ResumeFromIndex();
+    file_->Unlock();
+    return Exclusively([] { return Status(); });
+  }
 
   uint64_t size() const override { return tree_.size(); }
   Result<Hash> Node(NodeId id) const override { return tree_.Node(id); }
@@ -36,7 +45,7 @@ class FileStore final : public LogStore {
 
   Status Add(const std::vector<LeafGroup>& groups) override {
     std::string lines;
-    std::vector<Entry> entries;
+    std::vector<LeafPlace> entries;
     for (const LeafGroup group : groups) {
       for (const Leaf& leaf : group) {
         entries.emplace_back(leaf.hash, end_ + lines.size());
@@ -48,8 +57,8 @@ class FileStore final : public LogStore {
     if (lines.empty()) return {};
     added_bytes_ = lines.size();
     end_ += lines.size();
-    line_count_ += entries.size();
-    for (const Entry& entry : entries) Remember(entry);
+
+    for (const LeafPlace& entry : entries) Remember(entry);
     return UndoIfFailed(
         file_->Append(lines).and_then([&] { return file_->StartSync(); }));
   }
@@ -60,6 +69,9 @@ class FileStore final : public LogStore {
     RETURN_IF_ERROR(UndoIfFailed(file_->Sync()));
     durable_end_ = end_;
     added_bytes_ = 0;
+    std::ignore = index_.Extend(size(), [this](uint64_t index) {
+      return LeafPlace{tree_.leaf(index), offsets_[index]};
+    });
     return {};
   }
 
@@ -69,24 +81,68 @@ class FileStore final : public LogStore {
     return found->second;
   }
 
-  Status Scan(uint64_t first_index,
+  Status Scan(uint64_t begin, uint64_t end,
               const std::function<void(Leaf)>& visit) override {
-    if (first_index >= size()) return {};
-    RETURN_IF_ERROR(file_->Seek(offsets_[first_index]));
-    RETURN_IF_ERROR(ForEachLine(*file_, [&](std::string_view line) {
-      return IsBlankLine(line) ? Status()
-                               : Leaf::FromLine(line).transform(visit);
-    }));
-    return {};
+    if (begin >= end) return {};
+    uint64_t index = begin;
+    const Status scanned =
+        ForEachLineFrom(offsets_[begin], [&](std::string_view line) -> Status {
+          if (IsBlankLine(line)) return {};
+          auto leaf = Leaf::FromLine(line);
+          if (!leaf || leaf->hash != tree_.leaf(index)) return Changed(index);
+          visit(*std::move(leaf));
+          return ++index < end ? Status() : Fail("enough");
+        });
+    if (index == end) return {};
+    return scanned ? Changed(index) : scanned;
   }
 
  private:
-  struct Entry {
-    Hash hash;
-    uint64_t offset;
-  };
+  std::unexpected<Error> Changed(uint64_t index) const {
+    return Fail(ErrorCode::kUnavailable,
+                "leaf {} of {} has been changed; restore the log from a copy",
+                index, path_);
+  }
 
-  void Remember(const Entry& entry) {
+  Status ForEachLineFrom(uint64_t offset,
+                         const std::function<Status(std::string_view)>& visit) {
+    RETURN_IF_ERROR(file_->Seek(offset));
+    RETURN_IF_ERROR(ForEachLine(*file_, visit));
+    return {};
+  }
+
+  // The index counts only if its last leaf is still where it says. Reading goes
+  // on from the line after that.
+  void ResumeFromIndex() {
+    std::ignore =
+        index_.Load([this](const LeafPlace& place) { Remember(place); });
+    if (size() == 0) return;
+    std::ignore = ForEachLineFrom(offsets_.back(), [&](std::string_view line) {
+      const auto leaf = Leaf::FromLine(line);
+      if (leaf && leaf->hash == tree_.leaf(size() - 1)) {
+        end_ = offsets_.back() + line.size() + 1;
+      }
+      return Fail("enough");
+    });
+    if (end_ > 0) return;
+    std::ignore = index_.Clear();
+    tree_ = {};
+    indexes_.clear();
+    offsets_.clear();
+  }
+
+  uint64_t LineNumberAt(uint64_t offset) {
+    uint64_t number = 0;
+    uint64_t passed = 0;
+    std::ignore = ForEachLineFrom(0, [&](std::string_view line) {
+      ++number;
+      passed += line.size() + 1;
+      return passed <= offset ? Status() : Fail("enough");
+    });
+    return number;
+  }
+
+  void Remember(const LeafPlace& entry) {
     indexes_.try_emplace(entry.hash, tree_.size());
     offsets_.push_back(entry.offset);
     tree_.Append(entry.hash);
@@ -113,26 +169,26 @@ class FileStore final : public LogStore {
 
   Status ReadWholeGroups() {
     RETURN_IF_ERROR(file_->Seek(end_));
-    std::vector<Entry> group;
+    std::vector<LeafPlace> group;
     uint64_t offset = end_;
-    uint64_t line_number = line_count_;
+
     RETURN_IF_ERROR(ForEachLine(*file_, [&](std::string_view line) -> Status {
       const uint64_t start = std::exchange(offset, offset + line.size() + 1);
-      ++line_number;
+
       if (!IsBlankLine(line)) {
         const auto leaf = Leaf::FromLine(line);
         if (!leaf) {
           return Fail("{}:{}: {}; restore the log from a copy", path_,
-                      line_number, leaf.error().message);
+                      LineNumberAt(start), leaf.error().message);
         }
         group.emplace_back(leaf->hash, start);
         if (line.ends_with(kGroupContinues)) return {};
       } else if (!group.empty()) {
         return {};
       }
-      for (const Entry& entry : std::exchange(group, {})) Remember(entry);
+      for (const LeafPlace& entry : std::exchange(group, {})) Remember(entry);
       end_ = offset;
-      line_count_ = line_number;
+
       return {};
     }));
     return {};
@@ -157,11 +213,12 @@ class FileStore final : public LogStore {
   const std::string path_;
   const std::unique_ptr<File> file_;
   const FileStamp opened_;
+  FileIndex index_;
 
   MemoryTree tree_;
   absl::flat_hash_map<Hash, uint64_t> indexes_;
   std::deque<uint64_t> offsets_;
-  uint64_t line_count_ = 0;
+
   uint64_t end_ = 0;  // Just after the last whole group.
   uint64_t durable_end_ = 0;
   uint64_t added_bytes_ = 0;  // By us, since the last sync.
@@ -178,7 +235,7 @@ Result<std::unique_ptr<LogStore>> OpenFileStore(FileSystem& files,
   ASSIGN_OR_RETURN(const FileStamp opened, file->Stamp());
   auto store =
       std::make_unique<FileStore>(files, path, std::move(file), opened);
-  RETURN_IF_ERROR(store->Exclusively([] { return Status(); }));
+  RETURN_IF_ERROR(store->Open());
   return store;
 }
 

@@ -82,6 +82,60 @@ TEST_F(FileStoreTest, SignsNothingOverAFileThatWasReplaced) {
   EXPECT_THAT(Append(*log, "c"), FailsWith("replaced or cut"));
 }
 
+class IndexedFileTest : public FileStoreTest {
+ protected:
+  void SetUp() override {
+    for (int i = 0; i < 2100; ++i) lines_ += Format("\"{:04}\"\n", i);
+    test_.files.Put(kPath, lines_);
+    whole_ = State();
+  }
+
+  TreeState State() { return Must(test_.loop.Run(Open()->Head()))->tree; }
+  TreeState StateOfCopy() {
+    const MemoryTree copy = Must(LoadLogCopy(test_.files, kPath));
+    return Must(Prover(copy).StateAt(copy.size()));
+  }
+  void Overwrite(const std::string& path, std::string_view content) {
+    const auto file =
+        Must(test_.files.Open(path, OpenMode::kAppend, Access::kDefault));
+    Must(file->Truncate(0));
+    Must(file->Append(content));
+  }
+
+  std::string lines_;
+  TreeState whole_;
+};
+
+TEST_F(IndexedFileTest,
+       StartsWithoutReadingOldLeavesAndNeverServesAChangedOne) {
+  Overwrite(kPath, "broken" + lines_.substr(6));
+  const auto log = Open();
+  EXPECT_EQ(Must(test_.loop.Run(log->Head()))->tree, whole_);
+  EXPECT_EQ(Must(Append(*log, "0007")).inclusion.leaf_index, 7);
+  EXPECT_THAT(test_.loop.Run(log->Scan(0, 2, [](const Leaf&) {})),
+              FailsWith("leaf 0 of /log.jsonl has been changed"));
+}
+
+TEST_F(IndexedFileTest, MakesADamagedIndexAgain) {
+  const std::string index = Must(ReadFile(test_.files, "/log.jsonl.index"));
+  for (size_t at = 0; at < index.size(); at += 9001) {
+    std::string flipped = index;
+    flipped[at] = static_cast<char>(~flipped[at]);
+    for (const std::string& damaged : {flipped, index.substr(0, at)}) {
+      Overwrite("/log.jsonl.index", damaged);
+      EXPECT_EQ(State(), whole_) << at;
+      EXPECT_EQ(Must(ReadFile(test_.files, "/log.jsonl.index")), index);
+    }
+  }
+}
+
+TEST_F(IndexedFileTest, IgnoresTheIndexOfALogThatWasCutOrReplaced) {
+  Overwrite(kPath, lines_.substr(0, size_t{7} * 1500));
+  EXPECT_EQ(State(), StateOfCopy());
+  test_.files.Put(kPath, "\"fork\"" + lines_.substr(6));
+  EXPECT_EQ(State(), StateOfCopy());
+}
+
 TEST_F(FileStoreTest, ReadsAFileAsAnEditorLeftItAndNamesADamagedLine) {
   test_.files.Put(kPath, "\xEF\xBB\xBF\"a\"\r\n\r\n\"b\"\r\n\n");
   EXPECT_EQ(Must(Append(*Open(), "c")).inclusion.leaf_index, 2);

@@ -20,37 +20,82 @@ LocalLog::LocalLog(Runtime runtime, std::unique_ptr<LogStore> store,
           runtime.metrics.Gauge("custody_log_leaves", "Leaves in the log.")),
       commit_timer_(runtime.metrics.CommitTimer("log")),
       requests_(runtime.loop, [this](auto batch) { RunBatch(batch); }) {
-  size_gauge_.Set(static_cast<double>(store_->size()));
+  NoteSize(store_->size());
+}
+
+// The gauge is the sum over a process's logs.
+void LocalLog::NoteSize(uint64_t size) {
+  size_gauge_.Increment(static_cast<double>(size - size_.exchange(size)));
 }
 
 Task<Result<LogProof>> LocalLog::Append(std::vector<Leaf> leaves) {
   CO_RETURN_IF_ERROR(CheckLeafCount(leaves.size()));
   const Hash last = leaves.back().hash;
-  co_return co_await AppendAndProve(std::move(leaves), last);
+  CO_ASSIGN_OR_RETURN(FoundLeaf found, co_await AppendAndLocate(
+                                           std::move(leaves), {.leaf = last}));
+  co_return std::move(found.proof);
 }
 
 Task<Result<LogProof>> LocalLog::Prove(Hash leaf) {
-  return AppendAndProve({}, leaf);
+  CO_ASSIGN_OR_RETURN(FoundLeaf found, co_await Locate({.leaf = leaf}));
+  co_return std::move(found.proof);
 }
 
-Task<Result<LogProof>> LocalLog::AppendAndProve(std::vector<Leaf> leaves,
-                                                Hash leaf) {
+Task<Result<FoundLeaf>> LocalLog::Locate(LeafQuery query) {
+  return AppendAndLocate({}, query);
+}
+
+Status LocalLog::Locate(const LeafQuery& query, Prover& prover,
+                        FoundLeaf& found) const {
+  const uint64_t size = query.tree_size.value_or(store_->size());
+  const Hash* hash = std::get_if<Hash>(&query.leaf);
+ASSIGN_OR_RETURN(const std::optional<uint64_t> index, hash != nullptr ? store_->Find(*hash) : std::optional(std::get<uint64_t>(query.leaf)));
+  if (!index || *index >= size) {
+    return Fail(ErrorCode::kNotFound, "no leaf has that {}",
+                hash != nullptr ? "hash" : "index");
+  }
+ASSIGN_OR_RETURN(found.proof.inclusion, prover.Inclusion(*index, size));
+ASSIGN_OR_RETURN(found.hash, hash != nullptr ? *hash : store_->Node({.level = 0, .index = *index}));
+  return {};
+}
+
+Task<Result<FoundLeaf>> LocalLog::AppendAndLocate(std::vector<Leaf> leaves,
+                                                  LeafQuery query) {
   size_t bytes = 0;
   for (const Leaf& each : leaves) {
     bytes += each.content ? each.content->size() : 0;
   }
-  LogProof proof;
+  FoundLeaf found;
   Request request{.leaves = std::move(leaves)};
-  request.read = [&](Prover& prover) -> Status {
-    ASSIGN_OR_RETURN(const auto index, store_->Find(leaf));
-    if (!index) return Fail(ErrorCode::kNotFound, "no leaf has that hash");
-    ASSIGN_OR_RETURN(proof.inclusion, prover.Inclusion(*index, store_->size()));
-    return {};
-  };
+  request.read = [&](Prover& prover) { return Locate(query, prover, found); };
   co_await requests_.Join(request, bytes);
   CO_RETURN_IF_ERROR(request.outcome);
-  proof.head = std::move(request.head);
-  co_return proof;
+  found.proof.head = std::move(request.head);
+  co_return found;
+}
+
+Task<Result<uint64_t>> LocalLog::CurrentSize() {
+  CO_ASSIGN_OR_RETURN(const auto head, co_await Head());
+  co_return head->tree.size;
+}
+
+Task<Result<std::vector<Hash>>> LocalLog::Nodes(NodeId first, uint64_t count) {
+  std::vector<Hash> nodes(count);
+  CO_RETURN_IF_ERROR(co_await Read([&](Prover& /*prover*/) -> Status {
+    for (NodeId id = first; Hash& node : nodes) {
+      ASSIGN_OR_RETURN(node, store_->Node(id));
+      ++id.index;
+    }
+    return {};
+  }));
+  co_return nodes;
+}
+
+Task<Status> LocalLog::Scan(uint64_t begin, uint64_t end,
+                            std::function<void(Leaf)> visit) {
+  return Read([this, begin, end, visit = std::move(visit)](Prover& /*prover*/) {
+    return store_->Scan(begin, end, visit);
+  });
 }
 
 Task<Result<std::shared_ptr<const SignedHead>>> LocalLog::Head() {
@@ -74,7 +119,7 @@ Task<Status> LocalLog::ScanSince(TreeState since,
       return Fail(ErrorCode::kFailedPrecondition,
                   "the log never had the expected root at size {}", since.size);
     }
-    return visit ? store_->Scan(since.size, visit) : Status();
+    return visit ? store_->Scan(since.size, store_->size(), visit) : Status();
   });
 }
 
@@ -146,7 +191,7 @@ void LocalLog::RunBatch(std::span<Request* const> batch) {
     }
     return;
   }
-  size_gauge_.Set(static_cast<double>(head.tree.size));
+  NoteSize(head.tree.size);
   const auto shared = std::make_shared<const SignedHead>(std::move(head));
   for (Request* request : batch) request->head = shared;
 }

@@ -20,6 +20,8 @@ namespace custody {
 inline constexpr size_t kMaxLeavesPerAppend = 16;
 // Over gRPC, a larger leaf is appended by its hash.
 inline constexpr size_t kMaxLeafBytes = size_t{1} << 20;
+// The gRPC metadata that names a tenant other than the default.
+inline constexpr std::string_view kTenantMetadata = "custody-tenant";
 
 inline Status CheckLeafCount(size_t count) {
   if (count >= 1 && count <= kMaxLeavesPerAppend) return {};
@@ -62,8 +64,7 @@ class Log {
   virtual Task<Result<LogProof>> Append(std::vector<Leaf> leaves) = 0;
 
   // Proves the first leaf with this hash, or fails with kNotFound. A log that
-  // cannot be
-  // searched fails with kFailedPrecondition.
+  // cannot be searched fails with kFailedPrecondition.
   virtual Task<Result<LogProof>> Prove(Hash leaf) = 0;
 
   // Fails unless the log answers with a head that this client accepts.

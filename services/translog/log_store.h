@@ -32,7 +32,8 @@ class LogStore : public TreeNodes {
   // The index of the first leaf with this hash.
   virtual Result<std::optional<uint64_t>> Find(const Hash& leaf) const = 0;
 
-  virtual Status Scan(uint64_t first_index,
+  // `end` must be at most size().
+  virtual Status Scan(uint64_t begin, uint64_t end,
                       const std::function<void(Leaf)>& visit) = 0;
 };
 

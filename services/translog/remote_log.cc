@@ -90,6 +90,10 @@ Result<std::unique_ptr<Log>> ConnectToLog(Runtime runtime,
   ASSIGN_OR_RETURN(
       Connection connection,
       Connection::Open(runtime.files, options.endpoint, "the log"));
+  if (options.tenant) connection.AddMetadata(kTenantMetadata, *options.tenant);
+  if (options.token) {
+    connection.AddMetadata("authorization", "Bearer " + *options.token);
+  }
   return std::make_unique<RemoteLog>(runtime.loop, std::move(connection),
                                      std::move(options));
 }

@@ -19,6 +19,8 @@ struct RemoteLogOptions {
   std::optional<std::string> log_id;
   // Send hashes only, so that receipts never leave this machine.
   bool hash_only = false;
+  std::optional<std::string> tenant;
+  std::optional<std::string> token;
 };
 
 // A client of custody-translog. It accepts an answer only if one of the pinned

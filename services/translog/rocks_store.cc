@@ -1,14 +1,16 @@
 #include "services/translog/rocks_store.h"
 
+#include <absl/container/flat_hash_map.h>
+#include <rocksdb/cache.h>
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
-#include <rocksdb/options.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
+#include <rocksdb/write_buffer_manager.h>
 
+#include <array>
 #include <bit>
 #include <cstring>
-#include <unordered_set>
 #include <utility>
 
 #include "platform/files/files.h"
@@ -19,6 +21,11 @@ namespace {
 constexpr std::string_view kFormatKey = "format";
 constexpr std::string_view kFormat = "1";
 constexpr std::string_view kSizeKey = "size";
+constexpr size_t kMebibyte = size_t{1} << 20;
+
+// Apart, because only the index has random keys. Compacting it then rewrites
+// neither the tree nor the leaves' text.
+enum Family : uint8_t { kTree, kIndex, kContent };
 
 // Big-endian, so that keys sort by number.
 std::string Encode(uint64_t number) {
@@ -28,48 +35,71 @@ std::string Encode(uint64_t number) {
 }
 
 std::string NodeKey(NodeId id) {
-  return "N" + std::string(1, static_cast<char>(id.level)) + Encode(id.index);
+  return static_cast<char>(id.level) + Encode(id.index);
 }
-std::string IndexKey(const Hash& leaf) {
-  return std::string("I").append(leaf.view());
+
+// All the logs of a process share one cache, which also holds the tables'
+// indexes and filters. So memory follows neither their size nor their number.
+rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
+  static const auto cache = rocksdb::NewLRUCache(48 * kMebibyte, 2);
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = cache;
+  table.cache_index_and_filter_blocks = true;
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  rocksdb::ColumnFamilyOptions options;
+  options.compression = rocksdb::kNoCompression;
+  // What a start after a crash must replay.
+  options.write_buffer_size = (family == kContent ? 32 : 8) * kMebibyte;
+  if (family == kIndex) {
+    table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+    table.partition_filters = true;
+    options.memtable_whole_key_filtering = true;
+    options.memtable_prefix_bloom_size_ratio = 0.05;
+  }
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
 }
-std::string ContentKey(uint64_t index) { return "C" + Encode(index); }
+
+rocksdb::DBOptions DatabaseOptions() {
+  static const auto buffers =
+      std::make_shared<rocksdb::WriteBufferManager>(96 * kMebibyte);
+  rocksdb::DBOptions options;
+  options.create_if_missing = true;
+  options.create_missing_column_families = true;
+  options.write_buffer_manager = buffers;
+  options.max_total_wal_size = 128 * kMebibyte;
+  options.max_open_files = 512;
+  options.keep_log_file_num = 4;
+  // The default drops whatever follows damage, leaves that we signed included.
+  options.wal_recovery_mode =
+      rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  return options;
+}
 
 class RocksStore final : public LogStore {
  public:
   explicit RocksStore(std::string directory)
       : directory_(std::move(directory)) {}
 
-  Status Open() {
-    rocksdb::BlockBasedTableOptions table;
-    table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-    rocksdb::Options options;
-    options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-    options.create_if_missing = true;
-    options.write_buffer_size = size_t{32} << 20;
-    options.keep_log_file_num = 4;
-    // The default drops whatever follows damage, leaves that we signed
-    // included.
-    options.wal_recovery_mode =
-        rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
-    RETURN_IF_ERROR(Checked(rocksdb::DB::Open(options, directory_, &db_)));
+  ~RocksStore() override {
+    for (auto* family : families_) db_->DestroyColumnFamilyHandle(family);
+  }
 
-    ASSIGN_OR_RETURN(const auto format, Get(kFormatKey));
-    if (format && *format != kFormat) {
-      return Fail("{} has format {}, which needs a newer release", directory_,
-                  *format);
+  Status Open() {
+    const rocksdb::Status opened = rocksdb::DB::Open(
+        DatabaseOptions(), directory_,
+        {{rocksdb::kDefaultColumnFamilyName, FamilyOptions(kTree)},
+         {"index", FamilyOptions(kIndex)},
+         {"content", FamilyOptions(kContent)}},
+        &families_, &db_);
+    if (opened.IsIOError() && opened.ToString().contains("/LOCK: ")) {
+      return Fail(ErrorCode::kFailedPrecondition,
+                  "another process has {} open; stop that first ({})",
+                  directory_, opened.ToString());
     }
-    if (!format) {
-      const std::unique_ptr<rocksdb::Iterator> any(db_->NewIterator({}));
-      any->SeekToFirst();
-      if (any->Valid()) {
-        return Fail("{} holds a database that is not a log", directory_);
-      }
-      rocksdb::WriteBatch batch;
-      batch.Put(kFormatKey, kFormat);
-      RETURN_IF_ERROR(Write(batch));
-    }
-    ASSIGN_OR_RETURN(const auto stored_size, GetNumber(kSizeKey));
+    RETURN_IF_ERROR(Checked(opened));
+    RETURN_IF_ERROR(CheckFormat());
+    ASSIGN_OR_RETURN(const auto stored_size, GetNumber(kTree, kSizeKey));
     size_ = stored_size.value_or(0);
     ASSIGN_OR_RETURN(frontier_, Frontier::Of(*this));
     return {};
@@ -78,60 +108,99 @@ class RocksStore final : public LogStore {
   uint64_t size() const override { return size_; }
 
   Result<Hash> Node(NodeId id) const override {
-    ASSIGN_OR_RETURN(const auto bytes, Get(NodeKey(id)));
-    if (const auto hash = bytes.and_then(Hash::FromBytes)) return *hash;
-    return Damaged();
+    if (const auto known = nodes_.find(std::pair(id.level, id.index));
+        known != nodes_.end()) {
+      return known->second;
+    }
+    ASSIGN_OR_RETURN(const auto bytes, Get(kTree, NodeKey(id)));
+    const auto hash = bytes.and_then(Hash::FromBytes);
+    if (!hash) return Damaged();
+    if (IsPeak(id)) nodes_.try_emplace({id.level, id.index}, *hash);
+    return *hash;
   }
 
   // RocksDB's own lock keeps other processes out for as long as it is open.
   Status Exclusively(const std::function<Status()>& work) override {
-    return work();
+    Status done = work();
+    indexes_.clear();
+    absl::erase_if(nodes_, [this](const auto& node) {
+      return !IsPeak({.level = node.first.first, .index = node.first.second});
+    });
+    return done;
   }
 
   Status Add(const std::vector<LeafGroup>& groups) override {
     if (groups.empty()) return {};
     rocksdb::WriteBatch batch;
-    Frontier extended = frontier_;
-    std::unordered_set<Hash> added;
     for (const LeafGroup group : groups) {
-      for (const Leaf& leaf : group) {
-        const uint64_t index = extended.size();
-        ASSIGN_OR_RETURN(const auto earlier, Find(leaf.hash));
-        if (!earlier && added.insert(leaf.hash).second) {
-          batch.Put(IndexKey(leaf.hash), Encode(index));
-        }
-        if (leaf.content) batch.Put(ContentKey(index), *leaf.content);
-        extended.Append(leaf.hash, [&](NodeId id, const Hash& node) {
-          batch.Put(NodeKey(id), node.view());
-        });
-      }
+      for (const Leaf& leaf : group) RETURN_IF_ERROR(Put(leaf, batch));
     }
-    batch.Put(kSizeKey, Encode(extended.size()));
-    RETURN_IF_ERROR(Write(batch));
-    size_ = extended.size();
-    frontier_ = std::move(extended);
-    return {};
+    size_ = frontier_.size();
+    batch.Put(kSizeKey, Encode(size_));
+    return Write(batch);
   }
 
   // Add has synced already.
   Status Sync() override { return {}; }
 
   Result<std::optional<uint64_t>> Find(const Hash& leaf) const override {
-    return GetNumber(IndexKey(leaf));
+    if (const auto known = indexes_.find(leaf); known != indexes_.end()) {
+      return known->second;
+    }
+    ASSIGN_OR_RETURN(const auto index, GetNumber(kIndex, leaf.view()));
+    return indexes_[leaf] = index;
   }
 
-  Status Scan(uint64_t first_index,
+  Status Scan(uint64_t begin, uint64_t end,
               const std::function<void(Leaf)>& visit) override {
-    for (uint64_t index = first_index; index < size_; ++index) {
+    for (uint64_t index = begin; index < end; ++index) {
       Leaf leaf;
       ASSIGN_OR_RETURN(leaf.hash, Node({.level = 0, .index = index}));
-      ASSIGN_OR_RETURN(leaf.content, Get(ContentKey(index)));
+      ASSIGN_OR_RETURN(leaf.content, Get(kContent, Encode(index)));
       visit(std::move(leaf));
     }
     return {};
   }
 
  private:
+  Status CheckFormat() {
+    ASSIGN_OR_RETURN(const auto format, Get(kTree, kFormatKey));
+    if (format == kFormat) return {};
+    if (format) {
+      return Fail("{} has format {}, which needs a newer release", directory_,
+                  *format);
+    }
+    const std::unique_ptr<rocksdb::Iterator> any(db_->NewIterator({}));
+    any->SeekToFirst();
+    if (any->Valid()) {
+      return Fail("{} holds a database that is not a log", directory_);
+    }
+    rocksdb::WriteBatch batch;
+    batch.Put(kFormatKey, kFormat);
+    return Write(batch);
+  }
+
+  Status Put(const Leaf& leaf, rocksdb::WriteBatch& batch) {
+    const uint64_t index = frontier_.size();
+    ASSIGN_OR_RETURN(const auto earlier, Find(leaf.hash));
+    if (!earlier) {
+      indexes_[leaf.hash] = index;
+      batch.Put(families_[kIndex], leaf.hash.view(), Encode(index));
+    }
+    if (leaf.content) {
+      batch.Put(families_[kContent], Encode(index), *leaf.content);
+    }
+    frontier_.Append(leaf.hash, [&](NodeId id, const Hash& node) {
+      nodes_.try_emplace({id.level, id.index}, node);
+      batch.Put(NodeKey(id), node.view());
+    });
+    return {};
+  }
+
+  bool IsPeak(NodeId id) const {
+    return id.index % 2 == 0 && id.index + 1 == size_ >> id.level;
+  }
+
   Status Checked(const rocksdb::Status& status) const {
     if (status.ok()) return {};
     return Fail(ErrorCode::kUnavailable, "{}: {}", directory_,
@@ -146,19 +215,22 @@ class RocksStore final : public LogStore {
   Status Write(rocksdb::WriteBatch& batch) {
     rocksdb::WriteOptions durable;
     durable.sync = true;
+    durable.memtable_insert_hint_per_batch = true;
     return Checked(db_->Write(durable, &batch));
   }
 
-  Result<std::optional<std::string>> Get(std::string_view key) const {
+  Result<std::optional<std::string>> Get(Family family,
+                                         std::string_view key) const {
     std::string value;
-    const rocksdb::Status status = db_->Get({}, key, &value);
+    const rocksdb::Status status = db_->Get({}, families_[family], key, &value);
     if (status.IsNotFound()) return std::nullopt;
     RETURN_IF_ERROR(Checked(status));
     return value;
   }
 
-  Result<std::optional<uint64_t>> GetNumber(std::string_view key) const {
-    ASSIGN_OR_RETURN(const auto bytes, Get(key));
+  Result<std::optional<uint64_t>> GetNumber(Family family,
+                                            std::string_view key) const {
+    ASSIGN_OR_RETURN(const auto bytes, Get(family, key));
     if (!bytes) return std::nullopt;
     uint64_t number = 0;
     if (bytes->size() != sizeof number) return Damaged();
@@ -168,8 +240,14 @@ class RocksStore final : public LogStore {
 
   const std::string directory_;
   std::unique_ptr<rocksdb::DB> db_;
+  std::vector<rocksdb::ColumnFamilyHandle*> families_;
   uint64_t size_ = 0;
   Frontier frontier_;
+
+  // The tree's peaks, and what this batch has added or looked up. That is all
+  // that its proofs need.
+  mutable absl::flat_hash_map<std::pair<int, uint64_t>, Hash> nodes_;
+  mutable absl::flat_hash_map<Hash, std::optional<uint64_t>> indexes_;
 };
 
 }  // namespace

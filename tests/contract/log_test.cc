@@ -1,14 +1,17 @@
 // One suite for the log in each of its forms.
 
 #include <filesystem>
+#include <random>
 
 #include "core/merkle/tree_head.h"
 #include "core/testing/cast.h"
+#include "platform/files/files.h"
 #include "platform/testing/test_runtime.h"
 #include "services/translog/file_store.h"
+#include "services/translog/fronts/rpc_service.h"
+#include "services/translog/import.h"
 #include "services/translog/remote_log.h"
 #include "services/translog/rocks_store.h"
-#include "services/translog/service.h"
 
 namespace custody {
 namespace {
@@ -27,20 +30,24 @@ class LogContractTest : public testing::TestWithParam<Form> {
   void Close() {
     client_.reset();
     server_.reset();
-    local_.reset();
+    tenants_.reset();
   }
 
   void Reopen() {
     Close();
-    auto store =
-        GetParam() == Form::kFile
-            ? OpenFileStore(RealFileSystem(), directory_ + "/log.jsonl")
-            : OpenRocksStore(directory_);
-    local_ = std::make_unique<LocalLog>(test_.get(), Must(std::move(store)),
-                                        cast_.log, "acme");
+    TenantsOptions options{.log_id = "acme"};
+    if (GetParam() == Form::kFile) {
+      options.file = directory_ + "/log.jsonl";
+    } else {
+      options.directory = directory_;
+    }
+    const Runtime runtime{test_.loop, RealFileSystem(), test_.clock,
+                          test_.metrics};
+    tenants_ = Must(Tenants::Open(runtime, options, cast_.log));
+    local_ = &tenants_->All().front()->log();
     if (GetParam() != Form::kGrpc) return;
     server_ = std::make_unique<RpcServer>(test_.get());
-    Must(ServeTranslog(*server_, {.listen = "127.0.0.1:0"}, *local_));
+    Must(ServeTranslog(*server_, {.listen = "127.0.0.1:0"}, *tenants_));
     client_ = Must(
         ConnectToLog(test_.get(), {.endpoint = {.address = server_->address()},
                                    .keys = cast_.MakeTrust().logs,
@@ -64,7 +71,8 @@ class LogContractTest : public testing::TestWithParam<Form> {
   const std::string directory_ = testing::TempDir() + RandomUuid();
   TestRuntime test_;
   Cast cast_;
-  std::unique_ptr<LocalLog> local_;
+  std::unique_ptr<Tenants> tenants_;
+  LocalLog* local_ = nullptr;
   std::unique_ptr<RpcServer> server_;
   std::unique_ptr<Log> client_;
 };
@@ -123,6 +131,57 @@ TEST_P(LogContractTest, ExtendsOneHistoryAcrossRestarts) {
     Reopen();
   }
   EXPECT_EQ(older.size, 7);
+}
+
+TEST_P(LogContractTest, ProvesAnyLeafLaterInAnyTreeThatHeldIt) {
+  MemoryTree model;
+  std::mt19937 random(3);
+  while (model.size() < 2500) {
+    std::vector<Leaf> group(1 + random() % kMaxLeavesPerAppend);
+    for (Leaf& leaf : group) {
+      leaf = Leaf::Of(std::to_string(model.size()));
+      model.Append(leaf.hash);
+    }
+    Append(group);
+    if (random() % 100 == 0) Reopen();
+  }
+  Reopen();
+  for (int i = 0; i < 200; ++i) {
+    const uint64_t size = 1 + random() % model.size();
+    const uint64_t index = random() % size;
+    LeafQuery query{.leaf = index, .tree_size = size};
+    if (i % 2 == 0) query.leaf = model.leaf(index);
+    const FoundLeaf found = Must(test_.loop.Run(local_->Locate(query)));
+    EXPECT_EQ(found.hash, model.leaf(index));
+    EXPECT_EQ(found.proof.inclusion.RootFrom(found.hash),
+              Must(Prover(model).StateAt(size)).root);
+  }
+  EXPECT_EQ(Must(test_.loop.Run(local_->Nodes({.level = 8, .index = 2}, 3)))[2],
+            Must(model.Node({.level = 8, .index = 4})));
+  EXPECT_THAT(
+      test_.loop.Run(local_->Locate({.leaf = model.leaf(9), .tree_size = 9})),
+      FailsWith("no leaf has that hash"));
+}
+
+TEST(ImportTest, MovesALogBothWaysAndRefusesAnotherHistory) {
+  const std::string directory = testing::TempDir() + RandomUuid();
+  TestRuntime test;
+  test.files.Put("/a", "\"one\"\n\"one\"\n");
+  test.files.Put(
+      "/b", "\"one\"\n\"one\"\n" + Leaf{.hash = LeafHash("x")}.ToLine() + "\n");
+  test.files.Put("/fork", "\"one\"\n\"two\"\n\"x\"\n\"y\"\n");
+  const auto rocks = Must(OpenRocksStore(directory));
+  const auto from = [&](const char* path) {
+    return Import(LeavesOfFile(test.files, path), *rocks, false);
+  };
+  EXPECT_EQ(Must(from("/a")).added, 2);
+  EXPECT_EQ(Must(from("/b")).added, 1);
+  EXPECT_THAT(from("/a"), FailsWith("already has 3"));
+  EXPECT_THAT(from("/fork"), FailsWith("differ at leaf 1"));
+  Must(Import(LeavesOfStore(*rocks), *Must(OpenFileStore(test.files, "/back")),
+              false));
+  EXPECT_EQ(Must(ReadFile(test.files, "/back")),
+            Must(ReadFile(test.files, "/b")));
 }
 
 TEST_P(LogContractTest, TakesALeafOfAnySize) {

@@ -78,6 +78,16 @@ Result<int> Show(const Context& context) {
                  : ""));
 }
 
+Result<Duration> LifetimeFor(const json::Value& view, const Options& options) {
+  if (options.ttl_minutes) {
+    return ReadLifetime("--ttl-minutes", *options.ttl_minutes,
+                        std::chrono::minutes(1));
+  }
+  const std::chrono::seconds cap(
+      view["maxLifetimeSeconds"].safe_integer().value_or(0));
+  return std::min<Duration>(cap, std::chrono::hours(1));
+}
+
 // The approval to sign for the call that was shown: the first signer's, or a
 // new one.
 Result<Envelope> SignFor(const CallBinding& shown, const json::Value& view,
@@ -100,14 +110,7 @@ Result<Envelope> SignFor(const CallBinding& shown, const json::Value& view,
         "not signed: this machine's clock is more than five minutes from the "
         "service's");
   }
-  const std::chrono::seconds cap(
-      view["maxLifetimeSeconds"].safe_integer().value_or(0));
-  Duration lifetime = std::min<Duration>(cap, std::chrono::hours(1));
-  if (options.ttl_minutes) {
-    ASSIGN_OR_RETURN(lifetime,
-                     ReadLifetime("--ttl-minutes", *options.ttl_minutes,
-                                  std::chrono::minutes(1)));
-  }
+  ASSIGN_OR_RETURN(const Duration lifetime, LifetimeFor(view, options));
   return ApprovalStatement{.id = RandomUuid(),
                            .call = shown,
                            .issued_at = now,
@@ -127,8 +130,7 @@ Result<int> Approve(const Context& context) {
   if (!Names(view["eligible"], key.keyid())) {
     return Fail(
         "key {} may not approve this request: it is not among the rule's "
-        "trustedKeys, or it "
-        "signed the agent's grant",
+        "trustedKeys, or it signed the agent's grant",
         ShortId(key.keyid()));
   }
   if (Names(view["signers"], key.keyid())) {
@@ -137,8 +139,14 @@ Result<int> Approve(const Context& context) {
   }
   ASSIGN_OR_RETURN(const CallUnderReview call, CallIn(view));
   ASSIGN_OR_RETURN(const CallBinding shown, call.Bind());
+  // The first signature sets the expiry, so its signer is shown that one.
+  json::Value as_signed = view;
+  if (!view.Has("envelope")) {
+    ASSIGN_OR_RETURN(const Duration lifetime, LifetimeFor(view, options));
+    as_signed.object()->Set("expiresAt", FormatInstant(NowIn(view) + lifetime));
+  }
   RETURN_IF_ERROR(
-      call.Confirm(DescribeStanding(view, NowIn(view)), options.yes));
+      call.Confirm(DescribeStanding(as_signed, NowIn(view)), options.yes));
 
   // Someone else may sign first, while this person reads or at the same moment.
   const auto submit = [&]() -> Result<json::Value> {

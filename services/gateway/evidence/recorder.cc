@@ -98,15 +98,14 @@ Task<Status> Recorder::Journalize(const SignedReceipt& receipt) {
 Task<Result<Filing>> Recorder::Conclude(OpenCall call, Intent intent,
                                         const Conclusion& conclusion,
                                         Concealment* concealment) {
+  json::Value predicate = std::move(intent.predicate);
+  predicate =
+      concealment != nullptr
+          ? concealment->ConcealedReceipt(std::move(predicate), conclusion)
+          : ReceiptPredicate(std::move(predicate), conclusion);
   SignedReceipt receipt{
       .id = std::move(call.receipt_id),
-      .envelope = SignStatement(
-          kReceiptType,
-          concealment != nullptr
-              ? concealment->ConcealedReceipt(std::move(intent.predicate),
-                                              conclusion)
-              : ReceiptPredicate(std::move(intent.predicate), conclusion),
-          stores_.key)};
+      .envelope = SignStatement(kReceiptType, predicate, stores_.key)};
   if (concealment != nullptr) receipt.salts = concealment->salts();
   if (intent.approval_id && WasForwarded(conclusion.execution.status)) {
     receipt.spent_leaf = SpentLeaf(*intent.approval_id);

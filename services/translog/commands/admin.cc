@@ -1,0 +1,339 @@
+// `agent-custody log-admin`.
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "core/crypto/public_key.h"
+#include "core/json/write.h"
+#include "core/merkle/tenancy.h"
+#include "core/text/unicode.h"
+#include "platform/clock/clock.h"
+#include "platform/files/files.h"
+#include "services/translog/commands/commands.h"
+#include "services/translog/file_store.h"
+#include "services/translog/import.h"
+#include "services/translog/rocks_store.h"
+#include "services/translog/tenants/registry.h"
+
+namespace custody {
+namespace {
+
+constexpr size_t kMaxPolicyBytes = size_t{4} << 20;
+
+struct Options {
+  std::string directory;
+  std::string tenant;
+  std::string value;  // The second positional, or the label or name.
+  std::optional<std::string> log_id;
+  std::optional<std::string> file;
+  std::optional<std::string> to_file;
+  bool hash_only = false;
+  bool json = false;
+};
+
+using Step = Result<int> (*)(Registry& registry, const Options& options);
+
+Author ThisUser() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing else here reads accounts.
+  const passwd* account = getpwuid(getuid());
+  return {.actor = Format(
+              "cli:{}@{}",
+              account != nullptr ? account->pw_name : std::to_string(getuid()),
+              host.data()),
+          .at = SystemClock().Now()};
+}
+
+// As JSON, or else a line for each row, with these members in columns.
+Result<int> Show(const Options& options, const Result<json::Array>& rows,
+                 const std::vector<std::string_view>& columns) {
+  RETURN_IF_ERROR(rows);
+  if (options.json) return Finish(ShowJson(*rows));
+  std::vector<std::vector<std::string>> table = {
+      {columns.begin(), columns.end()}};
+  for (const json::Value& row : *rows) {
+    table.emplace_back();
+    for (const std::string_view column : columns) {
+      const json::Value& cell = row[column];
+      table.back().push_back(cell.is_null() ? "-"
+                             : Hash::FromHex(cell.text())
+                                 ? std::string(ShortId(cell.text()))
+                                 : Printable(json::Display(cell)));
+    }
+  }
+  std::vector<size_t> widths(columns.size());
+  for (const auto& row : table) {
+    for (size_t i = 0; i + 1 < row.size(); ++i) {
+      widths[i] = std::max(widths[i], row[i].size() + 2);
+    }
+  }
+  std::string text;
+  for (const auto& row : table) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      text += Format("{:{}}", row[i], widths[i]);
+    }
+    text += '\n';
+  }
+  return Finish(text);
+}
+
+Result<int> Report(const Status& done, const Options& options,
+                   std::string_view what) {
+  RETURN_IF_ERROR(done);
+  return Finish(Format("tenant {}: {}\n", options.tenant, Printable(what)));
+}
+
+Result<int> AddTenant(Registry& registry, const Options& options) {
+  const std::string log_id = options.log_id.value_or(options.tenant);
+  return Report(
+      registry.AddTenant(ThisUser(), options.tenant, log_id, options.hash_only),
+      options,
+      Format("added at /{} with log id {}", PrefixOf(options.tenant), log_id));
+}
+
+Result<int> ListTenants(Registry& registry, const Options& options) {
+  ASSIGN_OR_RETURN(const auto tenants, registry.Tenants());
+  json::Array rows;
+  for (const TenantRecord& tenant : tenants) {
+    rows.emplace_back(json::Object()
+                          .Set("id", tenant.id)
+                          .Set("logId", tenant.log_id.value_or(""))
+                          .Set("plan", tenant.plan)
+                          .Set("hashOnly", tenant.hash_only)
+                          .Set("tokens", tenant.live_tokens.size())
+                          .Set("createdAt", tenant.created_at)
+                          .Set("disabledAt", tenant.disabled_at.empty()
+                                                 ? json::Value()
+                                                 : tenant.disabled_at));
+  }
+  return Show(options, rows,
+              {"id", "logId", "plan", "hashOnly", "tokens", "disabledAt"});
+}
+
+Result<int> DisableTenant(Registry& registry, const Options& options) {
+  return Report(registry.SetDisabled(ThisUser(), options.tenant, true), options,
+                "disabled");
+}
+
+Result<int> EnableTenant(Registry& registry, const Options& options) {
+  return Report(registry.SetDisabled(ThisUser(), options.tenant, false),
+                options, "enabled");
+}
+
+Result<int> SetPlan(Registry& registry, const Options& options) {
+  return Report(registry.SetPlan(ThisUser(), options.tenant, options.value),
+                options, "on plan " + options.value);
+}
+
+Result<int> AddToken(Registry& registry, const Options& options) {
+  ASSIGN_OR_RETURN(
+      const std::string token,
+      registry.AddToken(ThisUser(), options.tenant, options.value));
+  WriteStderr(Format("This token is not shown again. Its hash starts {}.\n",
+                     ShortId(Sha256({token}).Hex())));
+  return Finish(token + "\n");
+}
+
+Result<int> ListTokens(Registry& registry, const Options& options) {
+  return Show(options, registry.Tokens(options.tenant),
+              {"tokenHash", "createdAt", "revokedAt", "label"});
+}
+
+Result<int> RevokeToken(Registry& registry, const Options& options) {
+  return Report(registry.RevokeToken(ThisUser(), options.tenant, options.value),
+                options, "revoked 1 token");
+}
+
+Result<int> AddPolicy(Registry& registry, const Options& options) {
+  ASSIGN_OR_RETURN(
+      const std::string text,
+      ReadFile(RealFileSystem(), options.file.value(), kMaxPolicyBytes));
+  ASSIGN_OR_RETURN(
+      const std::string id,
+      registry.AddPolicy(ThisUser(), options.tenant, options.value, text));
+  return Report(
+      {}, options,
+      Format("published {} with digest {}", id, Sha256({text}).Hex()));
+}
+
+Result<int> ListPolicies(Registry& registry, const Options& options) {
+  RETURN_IF_ERROR(registry.Find(options.tenant));
+  return Show(options, registry.Policies(options.tenant),
+              {"id", "digest", "createdAt", "name"});
+}
+
+Result<int> RemovePolicy(Registry& registry, const Options& options) {
+  return Report(
+      registry.RemovePolicy(ThisUser(), options.tenant, options.value), options,
+      "removed " + options.value);
+}
+
+Result<int> ShowAuditTrail(Registry& registry, const Options& options) {
+  if (!options.tenant.empty()) RETURN_IF_ERROR(registry.Find(options.tenant));
+  return Show(options,
+              registry.AuditTrail(options.tenant, INT64_MAX, INT64_MAX),
+              {"id", "at", "actor", "action", "tenantId", "detail"});
+}
+
+Result<int> ImportLog(Registry& registry, const Options& options) {
+  if (!options.file && !options.to_file) {
+    return Fail("give --file to copy a log in, or --to-file to copy one out");
+  }
+  const std::string name(options.tenant.empty() ? kDefaultTenant
+                                                : options.tenant);
+  if (options.file) RETURN_IF_ERROR(RealFileSystem().Stamp(*options.file));
+  if (options.file && name == kDefaultTenant && !registry.Find(name)) {
+    RETURN_IF_ERROR(registry.AddTenant(ThisUser(), name,
+                                       options.log_id.value_or(name), false));
+  }
+  ASSIGN_OR_RETURN(const TenantRecord tenant, registry.Find(name));
+  if (options.log_id && options.log_id != tenant.log_id) {
+    return Fail("tenant {} has another log id, which --log-id cannot change",
+                name);
+  }
+  ASSIGN_OR_RETURN(auto target,
+                   OpenRocksStore(Registry::StoreOf(options.directory, name)));
+  std::unique_ptr<LogStore> source;
+  if (options.to_file) {
+    source = std::move(target);
+    ASSIGN_OR_RETURN(target, OpenFileStore(RealFileSystem(), *options.to_file));
+  }
+  ASSIGN_OR_RETURN(const Imported imported,
+      Import(options.file ? LeavesOfFile(RealFileSystem(), *options.file) : LeavesOfStore(*source),
+             *target, options.hash_only || tenant.hash_only));
+  return Finish(Format("imported {} leaves; the log has {}, with root {}\n",
+                       imported.added, imported.tree.size,
+                       imported.tree.root.Hex()));
+}
+
+class Definition {
+ public:
+  explicit Definition(Command& admin) : options_(std::make_shared<Options>()) {
+    admin
+        .Add("--dir", "DIR", options_->directory,
+             "The --dir of the log's server")
+        .Required();
+    admin.ShareFlagsWithSubcommands();
+  }
+
+  Options& options() { return *options_; }
+
+  Command Add(Command& group, const std::string& name,
+              const std::string& summary, Step step) {
+    Command command = group.AddSubcommand(name, summary);
+    command.SetAction([options = options_, step]() -> Result<int> {
+      const bool create =
+          step == AddTenant || (step == ImportLog && options->file);
+      ASSIGN_OR_RETURN(const auto registry,
+                       Registry::Open(options->directory, create));
+      return step(*registry, *options);
+    });
+    return command;
+  }
+
+  Command AddForTenant(Command& group, const std::string& name,
+                       const std::string& summary, Step step) {
+    Command command = Add(group, name, summary, step);
+    command.Add("tenant", "NAME", options_->tenant, "The tenant").Required();
+    return command;
+  }
+
+  void AddJson(Command command) {
+    command.AddSwitch("--json", options_->json, "Print an array");
+  }
+
+ private:
+  const std::shared_ptr<Options> options_;
+};
+
+void AddTenantCommands(Definition& define, Command group) {
+  Options& options = define.options();
+  Command add = define.AddForTenant(group, "add", "Add a tenant", AddTenant);
+  add.Add("--log-id", "ID", options.log_id,
+          "The name in its heads, for good; the tenant's by default");
+  add.AddSwitch("--hash-only", options.hash_only,
+                "Never take the content of its leaves");
+  define.AddJson(define.Add(group, "list", "List the tenants", ListTenants));
+  define.AddForTenant(group, "disable",
+                      "Stop serving a tenant, and keep its log", DisableTenant);
+  define.AddForTenant(group, "enable", "Serve it again", EnableTenant);
+  define.AddForTenant(group, "plan", "Set a monthly quota", SetPlan)
+      .Add(
+          "plan", "PLAN", options.value,
+          "unlimited, free (10,000), team (1,000,000), enterprise, or a number")
+      .Required();
+}
+
+void AddTokenCommands(Definition& define, Command group) {
+  Options& options = define.options();
+  define.AddForTenant(group, "add", "Print a new token", AddToken)
+      .Add("--label", "TEXT", options.value, "Who or what it is for")
+      .Required();
+  define.AddJson(
+      define.AddForTenant(group, "list", "List a tenant's tokens", ListTokens));
+  define.AddForTenant(group, "revoke", "Revoke a token", RevokeToken)
+      .Add("prefix", "HEX", options.value, "The start of its hash, as listed")
+      .Required();
+}
+
+void AddPolicyCommands(Definition& define, Command group) {
+  Options& options = define.options();
+  Command add = define.AddForTenant(group, "add",
+                                    "Publish a version of a policy", AddPolicy);
+  add.Add("--name", "TEXT", options.value, "What to call it").Required();
+  add.Add("--file", "FILE", options.file, "The gateway's policy file")
+      .Required();
+  define.AddJson(define.AddForTenant(
+      group, "list", "List the published versions", ListPolicies));
+  define.AddForTenant(group, "remove", "Withdraw one", RemovePolicy)
+      .Add("id", "ID", options.value, "Its id, as listed")
+      .Required();
+}
+
+}  // namespace
+
+void AddLogAdminCommand(Command& program) {
+  Command admin = program.AddSubcommand(
+      "log-admin", "Manage a log's tenants, tokens and policies");
+  Definition define(admin);
+  Options& options = define.options();
+  AddTenantCommands(
+      define,
+      admin.AddSubcommand("tenant", "Add, list, disable or limit tenants"));
+  AddTokenCommands(define,
+                   admin.AddSubcommand("token", "Add, list or revoke tokens"));
+  AddPolicyCommands(define,
+                    admin.AddSubcommand("policy", "Publish policy versions"));
+
+  Command audit = define.Add(
+      admin, "audit", "Show the changes made, newest first", ShowAuditTrail);
+  audit.Add("--tenant", "NAME", options.tenant, "Only this tenant's");
+  define.AddJson(audit);
+
+  Command import = define.Add(
+      admin, "import",
+      "Copy a log between a file and the directory, with its server stopped",
+      ImportLog);
+  const Flag from =
+      import.Add("--file", "FILE", options.file, "The log file to copy in");
+  import
+      .Add("--to-file", "FILE", options.to_file, "The log file to copy out to")
+      .Excludes(from);
+  import.Add("--tenant", "NAME", options.tenant,
+             "Whose log; default by default");
+  import.Add("--log-id", "ID", options.log_id,
+             "The id of the default tenant, if this creates it");
+  import.AddSwitch("--hash-only", options.hash_only,
+                   "Leave the leaves' content behind");
+  admin.SetFooter(
+      "Example:\n"
+      "  agent-custody log-admin --dir translog tenant add acme\n"
+      "  agent-custody log-admin --dir translog token add acme --label fleet");
+}
+
+}  // namespace custody

@@ -1,0 +1,209 @@
+#include "services/translog/tenants/tenants.h"
+
+#include <absl/log/log.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "core/json/write.h"
+#include "core/merkle/tenancy.h"
+#include "core/text/unicode.h"
+#include "platform/config/config_file.h"
+#include "platform/config/secret.h"
+#include "platform/files/files.h"
+#include "services/translog/file_store.h"
+#include "services/translog/rocks_store.h"
+
+namespace custody {
+namespace {
+
+struct FileTenant {
+  TenantRecord record;
+  std::string file;
+};
+
+void AddToken(TenantRecord& record, std::string_view token) {
+  record.live_tokens.insert(Sha256({token}));
+  record.has_had_token = true;
+}
+
+Status ReadTenantsFile(FileSystem& files, const std::string& path,
+                       std::vector<FileTenant>& tenants) {
+  ASSIGN_OR_RETURN(const json::Value root, ReadJsonFile(files, path));
+  if (root.object() == nullptr) {
+    return Fail(R"({} must be {{"<tenant>": {{"file": ...}}}})", path);
+  }
+  ConfigFile config(path, root);
+  for (const auto& [name, value] : root.members()) {
+    RETURN_IF_ERROR(InContext(path, CheckTenantName("a tenant's name", name)));
+    if (name == kDefaultTenant) {
+      return Fail("{}: the tenant {} is the log of --file", path, name);
+    }
+    ConfigSection& section = config.root().Section(name);
+    FileTenant& tenant = tenants.emplace_back(
+        TenantRecord{.id = name,
+                     .log_id = section.OptionalString("logId").value_or(name),
+                     .hash_only = section.Bool("hashOnly", false)},
+        section.Path("file"));
+    if (const auto variable = section.OptionalString("tokenEnv")) {
+      const auto token = ReadSecret(*variable);
+      if (token) {
+        AddToken(tenant.record, *token);
+      } else {
+        section.Reject("tokenEnv", token.error().message);
+      }
+    }
+  }
+  return config.Finish();
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Tenants>> Tenants::Open(Runtime runtime,
+                                               TenantsOptions options,
+                                               PrivateKey key) {
+  const std::optional<std::string> directory = options.directory;
+  auto tenants =
+      std::make_unique<Tenants>(runtime, std::move(options), std::move(key));
+  RETURN_IF_ERROR(directory ? tenants->OpenDirectory(*directory)
+                            : tenants->OpenFiles());
+  for (const auto& tenant : *tenants->tenants_.load() | std::views::values) {
+    RETURN_IF_ERROR(tenant);
+    RETURN_IF_ERROR((*tenant)->PublishCheckpoint());
+  }
+  return tenants;
+}
+
+void Tenants::AddOwnToken(TenantRecord& record) const {
+  if (record.id == kDefaultTenant && options_.token) {
+    AddToken(record, *options_.token);
+  }
+}
+
+Status Tenants::OpenFiles() {
+  std::vector<FileTenant> listed = {
+      {{.id = std::string(kDefaultTenant), .log_id = options_.log_id},
+       options_.file.value()}};
+  AddOwnToken(listed.front().record);
+  if (options_.tenants_file) {
+    RETURN_IF_ERROR(
+        ReadTenantsFile(runtime_.files, *options_.tenants_file, listed));
+  }
+  auto opened = std::make_shared<Map>();
+  std::set<std::optional<std::string>> log_ids;
+  std::set<std::pair<uint64_t, uint64_t>> files;
+  for (const auto& [record, file] : listed) {
+    ASSIGN_OR_RETURN(auto store, OpenFileStore(runtime_.files, file));
+    ASSIGN_OR_RETURN(const FileStamp stamp, runtime_.files.Stamp(file));
+    if (!log_ids.insert(record.log_id).second ||
+        !files.emplace(stamp.device, stamp.inode).second) {
+      return Fail("tenant {} needs a file and a log id of its own", record.id);
+    }
+    opened->emplace(record.id, Tenant::Open(runtime_, options_.each, key_,
+                                            nullptr, record, std::move(store)));
+  }
+  tenants_ = std::move(opened);
+  return {};
+}
+
+Status Tenants::OpenDirectory(const std::string& directory) {
+  if (!options_.each.checkpoint_dir) {
+    options_.each.checkpoint_dir = JoinPath(directory, "checkpoints");
+  }
+  ASSIGN_OR_RETURN(registry_, Registry::Open(directory, /*create=*/true));
+  const std::string name(kDefaultTenant);
+  const auto known = registry_->Find(name);
+  if (FailedWith(known, ErrorCode::kNotFound)) {
+    RETURN_IF_ERROR(registry_->AddTenant(
+        {.actor = "server", .at = runtime_.clock.Now()}, name,
+        options_.log_id.value_or(name), /*hash_only=*/false));
+  } else if (known && options_.log_id && known->log_id != options_.log_id) {
+    return Fail("the log in {} has the id {}, which --log-id cannot change",
+                directory, json::Quote(known->log_id.value_or("")));
+  }
+  return Refresh();
+}
+
+Status Tenants::Refresh() {
+  if (registry_ == nullptr) return {};
+  const std::scoped_lock lock(refresh_mutex_);
+  ASSIGN_OR_RETURN(const uint64_t revision, registry_->Revision());
+  if (revision == revision_) return {};
+  ASSIGN_OR_RETURN(auto records, registry_->Tenants());
+  auto next = std::make_shared<Map>(*tenants_.load());
+  for (TenantRecord& record : records) {
+    AddOwnToken(record);
+    if (const auto open = next->find(record.id);
+        open != next->end() && open->second) {
+      (*open->second)->SetRecord(std::move(record));
+      continue;
+    }
+    next->erase(record.id);
+    if (!record.disabled_at.empty()) continue;
+    auto tenant =
+        OpenRocksStore(Registry::StoreOf(options_.directory.value(), record.id))
+            .and_then([&](std::unique_ptr<LogStore> store) {
+              return Tenant::Open(runtime_, options_.each, key_,
+                                  registry_.get(), record, std::move(store));
+            });
+    LOG_IF(ERROR, !tenant && revision_) << Printable(tenant.error().message);
+    next->emplace(record.id, std::move(tenant));
+  }
+  tenants_ = std::move(next);
+  revision_ = revision;
+  return {};
+}
+
+Result<Tenants::Caller> Tenants::Look(
+    std::string_view tenant, std::optional<std::string_view> token) const {
+  const auto tenants = tenants_.load();
+  const auto found = tenants->find(tenant);
+  if (found == tenants->end()) return Fail(ErrorCode::kNotFound, "unknown log");
+  if (!found->second) {
+    return Fail(ErrorCode::kUnavailable,
+                "log unavailable: its store did not open");
+  }
+  const auto record = (*found->second)->record();
+  if (!record->disabled_at.empty()) {
+    return Fail(ErrorCode::kNotFound, "unknown log");
+  }
+  return Caller{.tenant = *found->second,
+                .has_token = token && record->Accepts(*token)};
+}
+
+Result<Tenants::Caller> Tenants::Find(std::string_view tenant,
+                                      std::optional<std::string_view> token) {
+  auto caller = Look(tenant, token);
+  if (caller && (caller->has_token || !token)) return caller;
+  return Refresh() ? Look(tenant, token) : caller;
+}
+
+std::vector<std::shared_ptr<Tenant>> Tenants::All() const {
+  const auto tenants = tenants_.load();
+  std::vector<std::shared_ptr<Tenant>> all;
+  for (const auto& tenant : *tenants | std::views::values) {
+    if (tenant && (*tenant)->record()->disabled_at.empty()) {
+      all.push_back(*tenant);
+    }
+  }
+  return all;
+}
+
+bool Tenants::healthy() const {
+  return std::ranges::all_of(
+      All(), [](const auto& tenant) { return tenant->log().healthy(); });
+}
+
+void Tenants::Upkeep() {
+  Status kept = Refresh();
+  for (const auto& tenant : All()) {
+    if (Status published = tenant->PublishCheckpoint(); !published) {
+      kept = InContext("no checkpoint was published", std::move(published));
+    }
+  }
+  LOG_IF_EVERY_N_SEC(ERROR, !kept, 60) << Printable(kept.error().message);
+}
+
+}  // namespace custody

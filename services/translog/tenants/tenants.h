@@ -1,0 +1,85 @@
+#ifndef SERVICES_TRANSLOG_TENANTS_TENANTS_H_
+#define SERVICES_TRANSLOG_TENANTS_TENANTS_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "services/translog/tenants/tenant.h"
+
+namespace custody {
+
+// Where a server's logs are: in `directory`, or else in files.
+struct TenantsOptions {
+  std::optional<std::string> directory;
+  std::optional<std::string> file;
+  std::optional<std::string> tenants_file;
+  // The default tenant's.
+  std::optional<std::string> log_id;
+  std::optional<std::string> token;
+  TenantOptions each;
+};
+
+// Every log that a server has. Thread-safe.
+class Tenants {
+ public:
+  struct Caller {
+    std::shared_ptr<Tenant> tenant;
+    bool has_token = false;  // One of this tenant's.
+  };
+
+  static Result<std::unique_ptr<Tenants>> Open(Runtime runtime,
+                                               TenantsOptions options,
+                                               PrivateKey key);
+  Tenants(Runtime runtime, TenantsOptions options, PrivateKey key)
+      : runtime_(runtime), options_(std::move(options)), key_(std::move(key)) {}
+
+  const PrivateKey& key() const { return key_; }
+  bool has_checkpoints() const {
+    return options_.each.checkpoint_dir.has_value();
+  }
+
+  // Fails with kNotFound for a tenant that is unknown or disabled. A new tenant
+  // or token counts at once; a revocation or a new plan, from the next Upkeep.
+  Result<Caller> Find(std::string_view tenant,
+                      std::optional<std::string_view> token);
+
+  // Those that are not disabled.
+  std::vector<std::shared_ptr<Tenant>> All() const;
+
+  // False once a store has failed.
+  bool healthy() const;
+
+  // Takes up the operator's changes and publishes checkpoints. It blocks, and
+  // is for one thread to call about every second.
+  void Upkeep();
+
+ private:
+  using Map =
+      std::map<std::string, Result<std::shared_ptr<Tenant>>, std::less<>>;
+
+  Status OpenFiles();
+  Status OpenDirectory(const std::string& directory);
+  Status Refresh();
+  Result<Caller> Look(std::string_view tenant,
+                      std::optional<std::string_view> token) const;
+  void AddOwnToken(TenantRecord& record) const;
+
+  const Runtime runtime_;
+  TenantsOptions options_;
+  const PrivateKey key_;
+  std::unique_ptr<Registry> registry_;
+
+  std::mutex refresh_mutex_;
+  std::optional<uint64_t> revision_;
+  std::atomic<std::shared_ptr<const Map>> tenants_ =
+      std::make_shared<const Map>();
+};
+
+}  // namespace custody
+
+#endif  // SERVICES_TRANSLOG_TENANTS_TENANTS_H_
