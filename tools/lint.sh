@@ -23,6 +23,7 @@ if [[ ${1:-} == --fix ]]; then
   buf format --write proto
   shfmt --indent 2 --write "${shell_files[@]}"
   "$ruff" format "${python_files[@]}"
+  tools/go.sh --exec gofmt -w .
   run_cargo fmt --all
   tools/node.sh --exec biome check --write
   exit
@@ -45,6 +46,10 @@ tools/node.sh --exec biome ci
 say "Checking Python"
 "$ruff" format --diff "${python_files[@]}"
 "$ruff" check "${python_files[@]}"
+
+say "Checking Go"
+tools/go.sh --exec gofmt -d .
+tools/go.sh vet ./...
 
 say "Checking Rust"
 run_cargo fmt --all --check

@@ -19,6 +19,9 @@ fi
 say "Running the unit and contract tests"
 tools/bazel.sh test "${flags[@]}" //...
 
+say "Building the Go programs that read and witness the log"
+tools/go.sh build -o "$root/out/interop/" ./... tool
+
 tools/chromium/path.sh >/dev/null
 say "Running the tests across processes"
 tools/node.sh --test --test-concurrency=2 --test-reporter=spec \
