@@ -4,11 +4,12 @@
 //   node demo.ts [EMPTY_DIRECTORY]    (default: out/demo, which it clears first)
 
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { styleText } from "node:util";
 import { type Answer, type JsonInput, jsonBytes } from "../lib/agent.ts";
-import { type Deployment, deploy, shutDown, TRUST_WITH_LOG } from "../lib/deployment.ts";
+import { type Deployment, deploy, httpUrlOf, shutDown, TRUST_WITH_LOG } from "../lib/deployment.ts";
 import { payloadOf, tamperedWith } from "../lib/envelope.ts";
 import type { Check, ExecutionStatus, Report } from "../lib/messages.ts";
 import { readBundle, readReceipt, receiptFile, receiptIds } from "../lib/receipts.ts";
@@ -16,16 +17,17 @@ import { inRepository, programPath } from "../lib/repository.ts";
 import { until } from "../lib/wait.ts";
 import { Workspace } from "../lib/workspace.ts";
 import { callTool } from "./agent.ts";
-import { copyLog } from "./log-copy.ts";
 import { approve, countersign, decide, LEDGER, REFUND_TOOL, setUp } from "./setup.ts";
 
 const REFUND = { customer_id: "cust_123", amount: 2500, currency: "GBP" };
 const INFLATED_AMOUNT = 250_000;
 /** Long enough for the second approver to sign on a busy machine, short enough to wait out. */
 const BRIEF_SECONDS = 3;
-const WITH_MCP = { flags: ["--http-listen=127.0.0.1:0"] };
-const LOG_COPY = "log-copy.jsonl";
-const SINGLE_USE = [`--log=${LOG_COPY}`, "--require-single-use"];
+const LOG_ENV = { LOG_TOKEN: randomBytes(32).toString("hex") };
+const WITH_MCP = { flags: ["--http-listen=127.0.0.1:0"], env: LOG_ENV };
+const LOG_WITH_HTTP = { flags: ["--http=127.0.0.1:0", "--token-env=LOG_TOKEN"], env: LOG_ENV };
+const LOG_EXPORT = "log-export";
+const SINGLE_USE = [`--log=${LOG_EXPORT}/log.jsonl`, "--require-single-use"];
 
 function pounds(pence: number): string {
   return (pence / 100).toLocaleString("en-GB", { style: "currency", currency: "GBP" });
@@ -59,7 +61,7 @@ function expectWait(subject: string, answer: Answer): string {
 /** Returns the running services, and the receipt of the one refund that ran. */
 async function tryRefunds(workspace: Workspace): Promise<[Deployment, string]> {
   const config = await setUp(workspace);
-  let services = await deploy(workspace, config, WITH_MCP);
+  let services = await deploy(workspace, config, WITH_MCP, LOG_WITH_HTTP);
   const refund = (args = REFUND): Promise<Answer> => callTool(services.gateway, REFUND_TOOL, args);
   console.log(`Started over gRPC: ${Object.keys(services).join(", ")}; and a payments MCP server.`);
   console.log(
@@ -95,7 +97,7 @@ async function tryRefunds(workspace: Workspace): Promise<[Deployment, string]> {
   await approve(workspace, receiptFile(first.receiptId), "expired.json", BRIEF_SECONDS);
   const brief = await countersign(workspace, receiptFile(first.receiptId), "expired.json");
   await shutDown(services);
-  services = await deploy(workspace, config, WITH_MCP);
+  services = await deploy(workspace, config, WITH_MCP, LOG_WITH_HTTP);
   const used = readReceipt(workspace, exact.receiptId).approval?.envelope;
   expectRefusal(
     "The used one, after a restart",
@@ -133,6 +135,19 @@ async function failedChecks(
   return names;
 }
 
+/** Fetches the log's leaf hashes, which `log-export` checks against the signed head. */
+async function exportLog(workspace: Workspace, { translog }: Deployment): Promise<void> {
+  const { code, stdout, stderr } = await workspace.cliWith(
+    LOG_ENV,
+    "log-export",
+    `--log-url=${await httpUrlOf(translog)}`,
+    "--log-key=keys/log.pub",
+    "--token-env=LOG_TOKEN",
+    `--out=${LOG_EXPORT}`,
+  );
+  assert.equal(code, 0, stdout + stderr);
+}
+
 async function verifyReceipts(
   workspace: Workspace,
   services: Deployment,
@@ -146,8 +161,7 @@ async function verifyReceipts(
   }
   row(`All ${ids.length} receipts`, "verified", true, "with public keys alone");
 
-  const { treeSize } = await services.translog.rpc.call("TranslogService/GetHead", {});
-  assert.equal(copyLog(workspace, LOG_COPY), treeSize, "the copy must hold the whole log");
+  await exportLog(workspace, services);
   const flags = ["--json", ...TRUST_WITH_LOG, ...SINGLE_USE];
   const report: Report = JSON.parse(
     await workspace.cliOrThrow("verify", receiptFile(executed), ...flags),

@@ -40,6 +40,7 @@ export async function setUp(workspace: Workspace): Promise<Config> {
       },
     ],
     precommit: [REFUND_TOOL],
+    log: { tokenEnv: "LOG_TOKEN" },
     approvals: {
       ...approvalsConfig([
         { tool: REFUND_TOOL, minApprovers: 2, fields: { beneficiary: "customer_id" } },

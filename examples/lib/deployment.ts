@@ -76,6 +76,12 @@ export function startTranslog(
   return startService(workspace, "custody-translog", args, options);
 }
 
+/** Where a log that serves HTTP said that it does, without a final slash. */
+export async function httpUrlOf({ child }: Pick<Service, "child">): Promise<string> {
+  const [, url = ""] = await child.announces(/^agent-custody log: (\S+?)\/? keyid=[0-9a-f]{64} /m);
+  return url;
+}
+
 export function startVerifier(
   workspace: Workspace,
   { flags = [], ...options }: Launch = {},
@@ -115,16 +121,17 @@ export interface Deployment {
 
 /**
  * Starts all four. `config` is a gateway.json whose approvals and log move out to services, and
- * `launch` is for the gateway.
+ * whose `log`, if any, adds to the log's address. `launch` is for the gateway.
  */
 export async function deploy(
   workspace: Workspace,
   config: Config,
   launch?: Launch,
+  logLaunch?: Launch,
 ): Promise<Deployment> {
   const [approvals, translog, verifier] = await Promise.all([
     startApprovals(workspace, config.approvals as Config),
-    startTranslog(workspace),
+    startTranslog(workspace, logLaunch),
     startVerifier(workspace),
   ]);
   const gateway = await startGateway(
@@ -133,7 +140,7 @@ export async function deploy(
       ...config,
       approvals: { url: approvals.url },
       logFile: undefined,
-      log: remoteLog(translog.url),
+      log: { ...remoteLog(translog.url), ...(config.log as Config | undefined) },
     },
     launch,
   );
