@@ -1,7 +1,7 @@
 # Each target installs the tools that it needs, into a cache outside the
 # checkout: $CUSTODY_CACHE, by default ~/.cache/agent-custody.
 
-.PHONY: build web demo test lint format bench clean
+.PHONY: build web demo test lint format bench bench-scale clean
 .NOTPARALLEL:
 
 ## build: the five programs, in out/bin
@@ -31,6 +31,11 @@ format:
 ## bench: throughput, latency and memory, as ratios from one run
 bench: build
 	@tools/node.sh bench/bench.ts
+
+## bench-scale: the verifier and the log at a hundred thousand and ten million
+bench-scale: build
+	@tools/node.sh bench/verify-scale.ts
+	@tools/node.sh bench/log-scale.ts
 
 clean:
 	@tools/bazel.sh clean

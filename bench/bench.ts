@@ -3,6 +3,7 @@
 
 import { availableParallelism, cpus } from "node:os";
 import type { Site } from "../examples/lib/site.ts";
+import { printLog } from "./log.ts";
 import { IN_FLIGHT, median, medianSyncMicros } from "./measure.ts";
 import {
   type Figures,
@@ -59,4 +60,5 @@ console.log(
   `one fdatasync took ${whole(median(syncSamples))} µs (median).\n`,
 );
 await printTransports();
+await printLog();
 await printYardstick();

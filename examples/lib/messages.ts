@@ -87,8 +87,20 @@ export interface Methods {
     { leaves: ({ content: string } | { hash: Buffer })[] },
     { inclusion: Inclusion },
   ];
+  "TranslogService/BatchAppend": [{ requests: object[] }, { responses: object[] }];
   "TranslogService/GetHead": [object, { treeHead: Buffer; treeSize: number; rootHash: Buffer }];
-  "TranslogService/GetInclusionProof": [{ leafHash: Buffer }, { inclusion: Inclusion }];
+  "TranslogService/GetInclusionProof": [
+    { leafHash: Buffer; leafIndex: number; treeSize: number },
+    { inclusion: Inclusion; leafHash: Buffer },
+  ];
+  "TranslogService/ListLeaves": [
+    { firstIndex: number; limit: number },
+    { leafHashes: Buffer[]; treeSize: number },
+  ];
+  "TranslogService/ListCheckpoints": [
+    { firstSize: number; limit: number },
+    { treeHeads: Buffer[]; more: boolean },
+  ];
   "TranslogService/GetConsistencyProof": [
     { oldSize: number; newSize: number },
     { hashes: Buffer[] },
