@@ -17,6 +17,8 @@ export function serviceDefinition(service: string): ServiceDefinition {
 export interface CallOptions {
   /** Sent as `authorization: Bearer <token>`. */
   token?: string;
+  /** For the log: sent as `custody-tenant`. */
+  tenant?: string;
   timeoutMs?: number;
 }
 
@@ -52,10 +54,11 @@ export class RpcClient {
       responseDeserialize: (bytes: Buffer) => Response;
     },
     request: Request,
-    { token, timeoutMs = 30_000 }: CallOptions = {},
+    { token, tenant, timeoutMs = 30_000 }: CallOptions = {},
   ): Promise<Response> {
     const metadata = new Metadata();
     if (token !== undefined) metadata.set("authorization", `Bearer ${token}`);
+    if (tenant !== undefined) metadata.set("custody-tenant", tenant);
     return new Promise((resolve, reject) => {
       this.channel.makeUnaryRequest(
         method.path,

@@ -23,6 +23,9 @@ const COMMANDS = [
   "export",
   "audit",
   "log",
+  "witness",
+  "log-check",
+  "log-export",
   "verify-perathos",
 ];
 
@@ -53,6 +56,23 @@ test("approvals lists its own commands, and each says what it lacks", async (t) 
   for (const command of ["list", "show", "approve", "deny", "watch", "serve", "page", "prune"]) {
     assert.match(help.stderr, new RegExp(`^ +${command} `, "m"));
     assertError(await workspace.cli("approvals", command), /is required/);
+  }
+});
+
+test("log-admin lists its own commands, and each says what it lacks", async (t) => {
+  const workspace = emptyWorkspace(t);
+  assert.match((await workspace.cli("--help")).stderr, /^ +log-admin /m);
+  const help = await workspace.cli("log-admin", "--help");
+  assert.match(help.stderr, /Examples?:\n +agent-custody log-admin /);
+  for (const command of [
+    ["tenant", "list"],
+    ["token", "add"],
+    ["policy", "add"],
+    ["audit"],
+    ["import"],
+  ]) {
+    assert.match(help.stderr, new RegExp(`^ +${command[0]} `, "m"));
+    assertError(await workspace.cli("log-admin", ...command), /is required/);
   }
 });
 

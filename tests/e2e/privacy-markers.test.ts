@@ -5,10 +5,12 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { jsonBytes } from "../../examples/lib/agent.ts";
 import { textResult } from "../../examples/lib/bare-server.ts";
+import type { Environment } from "../../examples/lib/child.ts";
 import {
   AGENT_TOKEN,
   approvalsConfig,
   type Config,
+  LOG_ID,
   remoteLog,
   startApprovals,
   startGateway,
@@ -32,7 +34,8 @@ import {
   WITH_CAPTURE_KEY,
   withheldPaths,
 } from "./support/capture.ts";
-import { HTTP_LOG_FILE, LOG_ENV, startHttpLog } from "./support/http.ts";
+import { HTTP_LOG_FILE, httpLogConfig, LOG_ENV, startHttpLog } from "./support/http.ts";
+import { addToken, admin, DIR, startLog } from "./support/log-server.ts";
 import { diagnosticsOf, filesOf, findMarkers, type Speaker } from "./support/markers.ts";
 import { DATABASE, STORES as OPERATION_STORES, PaymentSite, payment } from "./support/payments.ts";
 import { startRelay } from "./support/proxies.ts";
@@ -109,7 +112,7 @@ interface Store {
   /** Where its log keeps leaves. */
   place: string;
   trust: readonly string[];
-  start(site: TestSite): Promise<{ changes: Config; programs: Speaker[] }>;
+  start(site: TestSite): Promise<{ changes: Config; programs: Speaker[]; env?: Environment }>;
 }
 
 const STORES: Store[] = [
@@ -121,7 +124,7 @@ const STORES: Store[] = [
   },
   {
     name: "custody-translog and custody-approvals",
-    place: "translog/",
+    place: "translog/tenants/default/",
     trust: TRUST_WITH_LOG,
     async start(site) {
       const log = await startTranslog(site);
@@ -145,6 +148,17 @@ const STORES: Store[] = [
     async start(site) {
       const log = await startHttpLog(site);
       return { changes: log.config(), programs: [log] };
+    },
+  },
+  {
+    name: "a tenant of a log directory, with its registry and checkpoints",
+    place: "translog/tenants/team/",
+    trust: TRUST_WITH_LOG,
+    async start(site) {
+      await admin(site, "tenant", "add", "team", `--log-id=${LOG_ID}`);
+      const log = await startLog(site, [DIR, "--checkpoint-every=1"]);
+      const changes = httpLogConfig(`${log.url}/t/team`, { tokenEnv: "TEAM_TOKEN" });
+      return { changes, programs: [log], env: { TEAM_TOKEN: await addToken(site, "team") } };
     },
   },
 ];
@@ -186,9 +200,9 @@ async function plantMarkers(site: TestSite, rpc: RpcClient): Promise<number> {
 /** Searches once while everything runs and the journal is there, and again after a clean stop. */
 async function runAndSearch(site: TestSite, store: Store, mode?: Mode) {
   site.write("policy.cedar", POLICY);
-  const { changes, programs } = await store.start(site);
+  const { changes, programs, env } = await store.start(site);
   const config = site.config({ ...changes, ...everything(mode) });
-  const gateway = await startGateway(site, config, { env: ENV });
+  const gateway = await startGateway(site, config, { env: { ...ENV, ...env } });
   const count = await plantMarkers(site, gateway.rpc);
   const all = [gateway, ...programs];
   const search = async () =>
@@ -202,8 +216,8 @@ async function runAndSearch(site: TestSite, store: Store, mode?: Mode) {
 }
 
 /** Kills a gateway while the upstream holds an approved call and a plain one. */
-async function crash(site: TestSite, changes: Config) {
-  const doomed = await site.serveStdio(changes, ENV);
+async function crash(site: TestSite, changes: Config, env?: Environment) {
+  const doomed = await site.serveStdio(changes, { ...ENV, ...env });
   const args = { ...REFUND_ARGS, waitFor: "never" };
   const call = (name: string, values: object, approval?: object) =>
     doomed.request("tools/call", {
@@ -264,14 +278,14 @@ for (const store of STORES) {
 
     test(`${store.name}, ${mode}: nor after kill -9 in mid-call, nor after recovery`, async (t) => {
       const site = new TestSite(t);
-      const { changes, programs } = await store.start(site);
+      const { changes, programs, env } = await store.start(site);
       const config = { ...changes, ...everything(mode) };
-      const { doomed, markers } = await crash(site, config);
+      const { doomed, markers } = await crash(site, config, env);
       const left = filesOf(site, NOT_OURS);
       assert.ok([...left.keys()].some((name) => name.endsWith(".journal")));
       assert.deepEqual(findMarkers(markers, left), []);
 
-      const heir = await site.serveStdio(config, ENV);
+      const heir = await site.serveStdio(config, { ...ENV, ...env });
       const said = await diagnosticsOf([doomed, heir, ...programs]);
       assert.deepEqual(findMarkers(markers, filesOf(site, NOT_OURS), said), []);
       await site.assertVerified(3, store.trust);

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Child } from "../../../examples/lib/child.ts";
-import { type Config, LOG_ID, remoteLog } from "../../../examples/lib/deployment.ts";
+import { type Config, httpUrlOf, LOG_ID, remoteLog } from "../../../examples/lib/deployment.ts";
 import { programPath } from "../../../examples/lib/repository.ts";
 import type { Key } from "../../../examples/lib/signing.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
@@ -37,7 +37,7 @@ export async function startHttpLog(
     ...[`--log-id=${LOG_ID}`, "--token-env=LOG_TOKEN", ...flags],
   ];
   const child = workspace.spawn({ command: programPath("agent-custody"), args }, LOG_ENV);
-  const [, url = ""] = await child.announces(/^agent-custody log: (\S+?)\/? keyid=[0-9a-f]{64} /m);
+  const url = await httpUrlOf({ child });
   return { child, url, config: (changes) => httpLogConfig(url, changes) };
 }
 
