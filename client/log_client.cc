@@ -5,6 +5,7 @@
 #include "core/json/parse.h"
 #include "core/merkle/key_document.h"
 #include "core/merkle/proof.h"
+#include "core/text/unicode.h"
 #include "platform/files/files.h"
 #include "platform/http/client.h"
 
@@ -19,7 +20,7 @@ Result<json::Value> ReadAnswer(const HttpResponse& response) {
       response.status == 404 ? ErrorCode::kNotFound : ErrorCode::kUnavailable,
       "HTTP {} {}", response.status,
       redirect ? "is a redirect, which is not followed; give the final address"
-               : body["error"].text().substr(0, 200));
+               : Printable(body["error"].text().substr(0, 200)));
 }
 
 Result<KeySet> FetchKeys(const Url& server, std::string_view path) {

@@ -15,6 +15,7 @@ using std::chrono::floor;
 using std::chrono::seconds;
 
 constexpr std::chrono::hours kMaxIdleAge(24);
+constexpr seconds kClockSkew(60);
 // A log that has just woken from a quiet spell publishes within a second.
 constexpr seconds kTimeToPublish(2);
 
@@ -23,9 +24,8 @@ Result<SeenHead> HeadIn(const Result<json::Value>& record, const KeySet& keys) {
   RETURN_IF_ERROR(record);
   ASSIGN_OR_RETURN(SeenHead seen,
                    SeenHead::Verify((*record)["envelope"], keys));
-  if (TreeState::FromJson(*record).value_or(seen.tree()) == seen.tree()) {
-    return seen;
-  }
+  const bool repeats = record->Has("treeSize") || record->Has("rootHash");
+  if (!repeats || TreeState::FromJson(*record) == seen.tree()) return seen;
   return Fail("its size or root is not the one that is signed");
 }
 
@@ -50,18 +50,13 @@ class TenantCheck {
       std::this_thread::sleep_for(kTimeToPublish);
       Fetch();
     }
-    const Status live = head_.and_then([&](const SeenHead& head) {
-      return keys_.CheckLive(head, Remembered::Pins(last, options_.log_keyids));
-    });
-    if (!report_.Add("head verifies against the published keys", live,
+    if (!report_.Add("head verifies against the published keys",
+                     CheckHead(last),
                      head_ ? Format("size {}", head_->tree().size) : "")) {
       return std::move(report_);
     }
     if (options_.checkpoints) CheckCheckpoint();
-    // An empty log has nothing to be witnessed, unless it once had.
-    if (witness_keys_ != nullptr && (witnessed_ || head_->tree().size > 0)) {
-      CheckWitness();
-    }
+    if (witness_keys_ != nullptr) CheckWitness();
     if (!last || report_.Add("head extends the last one seen",
                              Extends(last->log_id, last->tree),
                              Format("size {}", last->tree.size))) {
@@ -86,6 +81,18 @@ class TenantCheck {
 
   seconds AgeOf(const SeenHead& seen) const {
     return floor<seconds>(std::chrono::abs(clock_.Now() - seen.head.timestamp));
+  }
+
+  // A log signs its head anew each time, so an old one is a replay.
+  Status CheckHead(const std::optional<Remembered>& last) const {
+    RETURN_IF_ERROR(head_);
+    RETURN_IF_ERROR(
+        keys_.CheckLive(*head_, Remembered::Pins(last, options_.log_keyids)));
+    if (AgeOf(*head_) <= std::max<Duration>(options_.max_lag, kClockSkew)) {
+      return {};
+    }
+    return Fail("it is dated {}, which is not now",
+                FormatInstant(head_->head.timestamp));
   }
 
   Status Extends(const std::optional<std::string>& log_id,
@@ -127,17 +134,18 @@ class TenantCheck {
   }
 
   // On a busy log the latest checkpoint is always fresh, so the lag counts from
-  // the first one that the witness has missed.
-  Status WitnessKeepsUp(uint64_t size) const {
-    const SeenHead& latest = checkpoint_ ? *checkpoint_ : *head_;
-    if (size >= latest.tree().size) return {};
-    seconds lag = AgeOf(latest);
+  // the first one that the witness has missed. Where there are none, the
+  // witness signs a fresh head in every cycle.
+  Status WitnessKeepsUp(const SeenHead& witnessed) const {
+    const uint64_t size = witnessed.tree().size;
+    if (size >= (checkpoint_ ? checkpoint_ : head_)->tree().size) return {};
+    seconds lag = checkpoint_ ? AgeOf(*checkpoint_) : AgeOf(witnessed);
     const auto later = log_.Get(Format("checkpoints?since={}&limit=1", size));
     if (later && !(*later)["checkpoints"].items().empty()) {
       const auto missed = SeenHead::Verify(
           (*later)["checkpoints"].items()[0]["treeHead"], keys_.listed);
       if (missed && missed->tree().size > size) {
-        lag = std::max(lag, AgeOf(*missed));
+        lag = checkpoint_ ? std::max(lag, AgeOf(*missed)) : AgeOf(*missed);
       }
     }
     if (lag <= options_.max_lag) return {};
@@ -156,10 +164,13 @@ class TenantCheck {
 
   void CheckWitness() {
     const auto seen = HeadIn(witnessed_, *witness_keys_);
-    if (report_.Add("witness has countersigned", seen,
+    const bool nothing_to_sign =
+        FailedWith(witnessed_, ErrorCode::kNotFound) && head_->tree().size == 0;
+    if (!nothing_to_sign &&
+        report_.Add("witness has countersigned", seen,
                     seen ? Format("size {}", seen->tree().size) : "")) {
       report_.Add("witness keeps up with the checkpoints",
-                  WitnessKeepsUp(seen->tree().size));
+                  WitnessKeepsUp(*seen));
     }
     report_.Add("witness has raised no alarm", HasNoAlarm());
     if (seen) {

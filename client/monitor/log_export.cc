@@ -40,8 +40,8 @@ class Exporter {
     if (earlier && earlier->log_id != head_.head.log_id) {
       return Fail(
           "{} holds an export of log {}, and this is {}; choose another --out",
-          options_.out_dir, earlier->log_id.value_or("none"),
-          head_.head.log_id.value_or("none"));
+          options_.out_dir, Printable(earlier->log_id.value_or("none")),
+          Printable(head_.head.log_id.value_or("none")));
     }
     if (earlier) {
       claims_.emplace(earlier->tree.size,
@@ -185,15 +185,14 @@ class Exporter {
     return {};
   }
 
-  // A log in a file keeps none of these, and says so.
-  void Keep(std::string_view what, Result<json::Array> fetched,
+  // Returns whether the log answered. One in a file keeps none of these, and
+  // says so.
+  bool Keep(std::string_view what, Result<json::Array> fetched,
             json::Array& into) {
-    if (fetched) {
-      into.append_range(*fetched);
-    } else if (!fetched.error().message.contains(kKeepsNo)) {
-      result_.problems.push_back(
-          Format("{}: {}", what, fetched.error().message));
-    }
+    if (fetched) into.append_range(*fetched);
+    if (fetched || fetched.error().message.contains(kKeepsNo)) return true;
+    result_.problems.push_back(Format("{}: {}", what, fetched.error().message));
+    return false;
   }
 
   void FetchRecords(bool has_earlier) {
@@ -210,7 +209,8 @@ class Exporter {
                    [](json::Value usage) { return json::Array(1, usage); }),
            result_.usage);
     }
-    Keep("audit trail", FetchAuditTrail(log_, options_.token), result_.audit);
+    const bool has_trail = Keep(
+        "audit trail", FetchAuditTrail(log_, options_.token), result_.audit);
     Keep("policies",
          log_.Get("policies", options_.token)
              .transform([](const json::Value& answer) {
@@ -218,7 +218,7 @@ class Exporter {
              }),
          result_.policies);
     const json::Value earlier =
-        has_earlier
+        has_earlier && has_trail
             ? ReadJsonFile(files_, JoinPath(options_.out_dir, "audit.json"))
                   .value_or(nullptr)
             : json::Value();

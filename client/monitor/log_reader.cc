@@ -19,14 +19,16 @@ Result<SeenHead> SeenHead::Verify(const json::Value& envelope,
 
 Status PublishedKeys::CheckLive(const SeenHead& seen,
                                 const std::vector<std::string>& pinned) const {
+  if (seen.keyid != current()) {
+    return Fail("key {} signed it, and is retired", ShortId(seen.keyid));
+  }
   if (!pinned.empty() && !std::ranges::contains(pinned, seen.keyid)) {
     return Fail(ErrorCode::kPermissionDenied,
                 "key {} signed it, and is not pinned; if the log has changed "
                 "its key, give the new one with --log-key",
                 ShortId(seen.keyid));
   }
-  if (seen.keyid == current()) return {};
-  return Fail("key {} signed it, and is retired", ShortId(seen.keyid));
+  return {};
 }
 
 Remembered Remembered::Of(const SeenHead& seen) {

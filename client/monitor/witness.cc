@@ -120,10 +120,16 @@ Result<Testimony> Witness::Examine(const std::string& tenant,
   ASSIGN_OR_RETURN(const auto last, Recall(tenant));
   const LogReader log(fetcher_, options_.log, tenant);
   ASSIGN_OR_RETURN(const PublishedKeys keys, log.Keys());
+  if (keys.listed.Find(key_.keyid()) != nullptr) {
+    return Fail("this key is the log's, and a log cannot be its own witness");
+  }
   const Result<json::Value> record = FetchCheckpoint(log, tenant);
   if (options_.checkpoints && FailedWith(record, ErrorCode::kNotFound)) {
     if (last) RETURN_IF_ERROR(CheckLiveHead(log, keys, last->tree, evidence));
-    return Testimony{.kind = last ? kUnavailable : kNothingYet,
+    const auto head = log.Head(keys);
+    return Testimony{.kind = !last && head && head->tree().size == 0
+                                 ? kNothingYet
+                                 : kUnavailable,
                      .detail = "no checkpoint published yet"};
   }
   RETURN_IF_ERROR(record);
@@ -142,27 +148,38 @@ Result<Testimony> Witness::Examine(const std::string& tenant,
     RETURN_IF_ERROR(CheckLiveHead(log, keys, checkpoint->tree(), evidence));
   }
   RETURN_IF_ERROR(follows);
-  const std::string size = std::to_string(checkpoint->tree().size);
-  // A crash may have come between saving the state and publishing.
-  const auto published = Read(PathOf(tenant, "latest.json"));
-  if (last && published && published->tree == checkpoint->tree() &&
-      (!live || last->keyid == checkpoint->keyid)) {
-    return Testimony{.kind = kUnchanged, .detail = size};
-  }
-  RETURN_IF_ERROR(InContext("the checkpoint is not countersigned", live));
-  RETURN_IF_ERROR(Countersign(tenant, *checkpoint));
-  return Testimony{.kind = kCountersigned, .detail = size};
+  const bool is_known = last && last->tree == checkpoint->tree();
+  return Attest(tenant, *checkpoint, is_known, live);
 }
 
-Result<Remembered> Witness::Read(const std::string& path) {
-  ASSIGN_OR_RETURN(const json::Value value, ReadJsonFile(files_, path));
-  return InContext(path, Remembered::FromJson(value));
+Result<Testimony> Witness::Attest(const std::string& tenant,
+                                  const SeenHead& checkpoint, bool is_known,
+                                  const Status& live) {
+  // A crash may have come between saving the state and publishing, and either
+  // party may have a new key.
+  const json::Value published =
+      ReadJsonFile(files_, PathOf(tenant, "latest.json")).value_or(nullptr);
+  const bool unchanged =
+      is_known && TreeState::FromJson(published) == checkpoint.tree() &&
+      published["witness"]["keyid"].text() == key_.keyid() &&
+      (!live || published["keyid"].text() == checkpoint.keyid);
+  // With no checkpoints, only a fresh head shows a monitor that it is at work.
+  if (!unchanged || (live && !options_.checkpoints)) {
+    RETURN_IF_ERROR(InContext("the checkpoint is not countersigned", live));
+    RETURN_IF_ERROR(Countersign(tenant, checkpoint));
+  }
+  return Testimony{.kind = unchanged ? kUnchanged : kCountersigned,
+                   .detail = std::to_string(checkpoint.tree().size)};
 }
 
 // Only a witness that has never signed may start afresh.
 Result<std::optional<Remembered>> Witness::Recall(const std::string& tenant) {
   for (const std::string_view name : {"state.json", "latest.json"}) {
-    auto last = Read(PathOf(tenant, name));
+    const std::string path = PathOf(tenant, name);
+    auto last =
+        ReadJsonFile(files_, path).and_then([&](const json::Value& value) {
+          return InContext(path, Remembered::FromJson(value));
+        });
     if (last) return *std::move(last);
     if (!FailedWith(last, ErrorCode::kNotFound)) {
       return Fail("{}; nothing is signed until it is restored",

@@ -64,7 +64,10 @@ class Witness {
   Result<json::Value> FetchCheckpoint(const LogReader& log,
                                       const std::string& tenant);
   Result<std::optional<Remembered>> Recall(const std::string& tenant);
-  Result<Remembered> Read(const std::string& path);
+  // For a checkpoint that fits the history. `live` is the verdict on its key.
+  Result<Testimony> Attest(const std::string& tenant,
+                           const SeenHead& checkpoint, bool is_known,
+                           const Status& live);
   Status Countersign(const std::string& tenant, const SeenHead& checkpoint);
   Status RaiseAlarm(const std::string& tenant, const std::string& reason,
                     const json::Value& evidence);

@@ -20,8 +20,9 @@ namespace {
 
 constexpr std::string_view kFormatKey = "format";
 constexpr std::string_view kFormat = "1";
-constexpr std::string_view kSizeKey = "size";
+
 constexpr size_t kMebibyte = size_t{1} << 20;
+constexpr size_t kMaxUpperNodes = 50'000;
 
 // Apart, because only the index has random keys. Compacting it then rewrites
 // neither the tree nor the leaves' text.
@@ -34,14 +35,24 @@ std::string Encode(uint64_t number) {
   return {bytes.begin(), bytes.end()};
 }
 
+// Nodes sort in the order that they come to be: by the size of the tree that
+// completes them, then by level. So files never overlap, and the lower nodes of
+// a proof share a block.
 std::string NodeKey(NodeId id) {
-  return static_cast<char>(id.level) + Encode(id.index);
+  return Encode((id.index + 1) << id.level) + static_cast<char>(id.level);
+}
+
+std::optional<uint64_t> Decode(std::string_view bytes) {
+  uint64_t number = 0;
+  if (bytes.size() != sizeof number) return std::nullopt;
+  std::memcpy(&number, bytes.data(), sizeof number);
+  return std::byteswap(number);
 }
 
 // All the logs of a process share one cache, which also holds the tables'
 // indexes and filters. So memory follows neither their size nor their number.
 rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
-  static const auto cache = rocksdb::NewLRUCache(48 * kMebibyte, 2);
+  static const auto cache = rocksdb::NewLRUCache(40 * kMebibyte, 2);
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = cache;
   table.cache_index_and_filter_blocks = true;
@@ -49,7 +60,7 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
   rocksdb::ColumnFamilyOptions options;
   options.compression = rocksdb::kNoCompression;
   // What a start after a crash must replay.
-  options.write_buffer_size = (family == kContent ? 32 : 8) * kMebibyte;
+  options.write_buffer_size = (family == kContent ? 16 : 8) * kMebibyte;
   if (family == kIndex) {
     table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
     table.partition_filters = true;
@@ -62,7 +73,7 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
 
 rocksdb::DBOptions DatabaseOptions() {
   static const auto buffers =
-      std::make_shared<rocksdb::WriteBufferManager>(96 * kMebibyte);
+      std::make_shared<rocksdb::WriteBufferManager>(64 * kMebibyte);
   rocksdb::DBOptions options;
   options.create_if_missing = true;
   options.create_missing_column_families = true;
@@ -75,6 +86,8 @@ rocksdb::DBOptions DatabaseOptions() {
       rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   return options;
 }
+
+using NodeMap = absl::flat_hash_map<std::pair<int, uint64_t>, Hash>;
 
 class RocksStore final : public LogStore {
  public:
@@ -98,9 +111,16 @@ class RocksStore final : public LogStore {
                   directory_, opened.ToString());
     }
     RETURN_IF_ERROR(Checked(opened));
-    RETURN_IF_ERROR(CheckFormat());
-    ASSIGN_OR_RETURN(const auto stored_size, GetNumber(kTree, kSizeKey));
-    size_ = stored_size.value_or(0);
+    const std::unique_ptr<rocksdb::Iterator> last(db_->NewIterator({}));
+    last->SeekToLast();
+    RETURN_IF_ERROR(Checked(last->status()));
+    RETURN_IF_ERROR(CheckFormat(/*is_empty=*/!last->Valid()));
+    if (last->Valid()) {
+      const auto size =
+          Decode(last->key().ToStringView().substr(0, sizeof size_));
+      if (!size) return Damaged();
+      size_ = *size;
+    }
     ASSIGN_OR_RETURN(frontier_, Frontier::Of(*this));
     return {};
   }
@@ -108,14 +128,17 @@ class RocksStore final : public LogStore {
   uint64_t size() const override { return size_; }
 
   Result<Hash> Node(NodeId id) const override {
-    if (const auto known = nodes_.find(std::pair(id.level, id.index));
-        known != nodes_.end()) {
-      return known->second;
+    for (const NodeMap* held : {&nodes_, &upper_nodes_}) {
+      if (const auto known = held->find(std::pair(id.level, id.index));
+          known != held->end()) {
+        return known->second;
+      }
     }
     ASSIGN_OR_RETURN(const auto bytes, Get(kTree, NodeKey(id)));
     const auto hash = bytes.and_then(Hash::FromBytes);
     if (!hash) return Damaged();
     if (IsPeak(id)) nodes_.try_emplace({id.level, id.index}, *hash);
+    if (IsUpper(id)) upper_nodes_.try_emplace({id.level, id.index}, *hash);
     return *hash;
   }
 
@@ -123,6 +146,7 @@ class RocksStore final : public LogStore {
   Status Exclusively(const std::function<Status()>& work) override {
     Status done = work();
     indexes_.clear();
+    if (upper_nodes_.size() > kMaxUpperNodes) upper_nodes_.clear();
     absl::erase_if(nodes_, [this](const auto& node) {
       return !IsPeak({.level = node.first.first, .index = node.first.second});
     });
@@ -136,7 +160,7 @@ class RocksStore final : public LogStore {
       for (const Leaf& leaf : group) RETURN_IF_ERROR(Put(leaf, batch));
     }
     size_ = frontier_.size();
-    batch.Put(kSizeKey, Encode(size_));
+
     return Write(batch);
   }
 
@@ -147,7 +171,9 @@ class RocksStore final : public LogStore {
     if (const auto known = indexes_.find(leaf); known != indexes_.end()) {
       return known->second;
     }
-    ASSIGN_OR_RETURN(const auto index, GetNumber(kIndex, leaf.view()));
+    ASSIGN_OR_RETURN(const auto bytes, Get(kIndex, leaf.view()));
+    const std::optional<uint64_t> index = bytes.and_then(Decode);
+    if (bytes && !index) return Damaged();
     return indexes_[leaf] = index;
   }
 
@@ -163,20 +189,18 @@ class RocksStore final : public LogStore {
   }
 
  private:
-  Status CheckFormat() {
-    ASSIGN_OR_RETURN(const auto format, Get(kTree, kFormatKey));
+  Status CheckFormat(bool is_empty) {
+    ASSIGN_OR_RETURN(const auto format, Get(kIndex, kFormatKey));
     if (format == kFormat) return {};
     if (format) {
       return Fail("{} has format {}, which needs a newer release", directory_,
                   *format);
     }
-    const std::unique_ptr<rocksdb::Iterator> any(db_->NewIterator({}));
-    any->SeekToFirst();
-    if (any->Valid()) {
+    if (!is_empty) {
       return Fail("{} holds a database that is not a log", directory_);
     }
     rocksdb::WriteBatch batch;
-    batch.Put(kFormatKey, kFormat);
+    batch.Put(families_[kIndex], kFormatKey, kFormat);
     return Write(batch);
   }
 
@@ -195,6 +219,11 @@ class RocksStore final : public LogStore {
       batch.Put(NodeKey(id), node.view());
     });
     return {};
+  }
+
+  // The top levels, which every proof of an old leaf passes through.
+  bool IsUpper(NodeId id) const {
+    return size_ >> id.level < kMaxUpperNodes / 2;
   }
 
   bool IsPeak(NodeId id) const {
@@ -228,16 +257,6 @@ class RocksStore final : public LogStore {
     return value;
   }
 
-  Result<std::optional<uint64_t>> GetNumber(Family family,
-                                            std::string_view key) const {
-    ASSIGN_OR_RETURN(const auto bytes, Get(family, key));
-    if (!bytes) return std::nullopt;
-    uint64_t number = 0;
-    if (bytes->size() != sizeof number) return Damaged();
-    std::memcpy(&number, bytes->data(), sizeof number);
-    return std::byteswap(number);
-  }
-
   const std::string directory_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
@@ -246,8 +265,10 @@ class RocksStore final : public LogStore {
 
   // The tree's peaks, and what this batch has added or looked up. That is all
   // that its proofs need.
-  mutable absl::flat_hash_map<std::pair<int, uint64_t>, Hash> nodes_;
+  mutable NodeMap nodes_;
   mutable absl::flat_hash_map<Hash, std::optional<uint64_t>> indexes_;
+
+  mutable NodeMap upper_nodes_;
 };
 
 }  // namespace

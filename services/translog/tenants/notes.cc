@@ -45,12 +45,7 @@ Status Notes::Start(const Url& public_url) {
   const std::scoped_lock lock(mutex_);
   origin_ = std::move(origin);
   if (witnesses_.empty()) return {};
-  pusher_ = std::jthread([this](const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      runtime_.loop.Run(PushAll());
-      std::this_thread::sleep_for(kPushInterval);
-    }
-  });
+  pusher_ = std::jthread(std::bind_front(&Notes::KeepPushing, this));
   return {};
 }
 
@@ -70,97 +65,127 @@ Result<std::string> Notes::VerifierKey(const Tenant& tenant) const {
       .ToString();
 }
 
-Task<Result<std::string>> Notes::Current(Tenant& tenant) {
+std::string Notes::Note::ToString() const {
+  return signed_by_log + Join(cosignatures | std::views::values, "");
+}
+
+Task<Result<std::shared_ptr<Notes::Note>>> Notes::SignHead(Tenant& tenant) {
+  const Time asked_at = steady_clock::now();
   CO_ASSIGN_OR_RETURN(const std::string origin, OriginOf(tenant));
   CO_ASSIGN_OR_RETURN(const auto head, co_await tenant.log().Head());
-  {
-    const std::scoped_lock lock(mutex_);
-    auto& [cosigned, largest] = served_[tenant.id()];
-    if (cosigned && cosigned->tree.size >= largest &&
-        (cosigned->tree.size >= head->tree.size ||
-         steady_clock::now() - cosigned->current_at < kMaxLag)) {
-      largest = cosigned->tree.size;
-      co_return cosigned->note;
+  co_return std::make_shared<Note>(
+      Note{.tree = head->tree,
+           .signed_by_log = SignCheckpoint(origin, head->tree, tenants_.key()),
+           .current_at = asked_at});
+}
+
+// With witnesses, a note is held for as long as it may be, so that a cosigned
+// one can overtake it.
+Task<Result<std::string>> Notes::Current(Tenant& tenant) {
+  CO_ASSIGN_OR_RETURN(const auto fresh, co_await SignHead(tenant));
+  const std::scoped_lock lock(mutex_);
+  TenantNotes& notes = notes_[tenant.id()];
+  const auto will_do = [&](const std::shared_ptr<Note>& note) {
+    if (note == nullptr || (notes.served != nullptr &&
+                            note->tree.size < notes.served->tree.size)) {
+      return false;
     }
-    largest = std::max(largest, head->tree.size);
+    return note->tree.size >= fresh->tree.size ||
+           (!witnesses_.empty() &&
+            steady_clock::now() - note->current_at < kMaxLag);
+  };
+  if (will_do(notes.cosigned)) {
+    notes.served = notes.cosigned;
+  } else if (!will_do(notes.served)) {
+    notes.served = fresh;
   }
-  co_return SignCheckpoint(origin, head->tree, tenants_.key());
+  co_return notes.served->ToString();
 }
 
 Result<std::string> Notes::Witnessed(const Tenant& tenant) {
   const std::scoped_lock lock(mutex_);
-  if (const auto& cosigned = served_[tenant.id()].cosigned) {
-    return cosigned->note;
-  }
+  if (const auto& note = notes_[tenant.id()].cosigned) return note->ToString();
   return Fail(ErrorCode::kNotFound, "no witness has cosigned yet");
 }
 
-Task<> Notes::PushAll() {
-  const auto tenants = tenants_.All();
-  std::vector<Task<>> pushes;
-  for (const auto& tenant : tenants) {
-    std::vector<Standing>& standings = standings_[tenant->id()];
-    standings.resize(witnesses_.size());
-    pushes.push_back(PushTenant(*tenant, standings));
+void Notes::KeepPushing(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    for (const auto& tenant : tenants_.All()) Offer(tenant);
+    std::this_thread::sleep_for(kPushInterval);
   }
-  co_await AwaitAll(std::move(pushes));
+  std::unique_lock lock(mutex_);
+  push_ended_.wait(lock, [this] { return pushes_ == 0; });
 }
 
-Task<> Notes::PushTenant(Tenant& tenant, std::vector<Standing>& standings) {
-  const Time asked_at = steady_clock::now();
-  const auto head = co_await tenant.log().Head();
-  if (!head) co_return;
-  const TreeState& tree = (*head)->tree;
-  std::vector<Task<>> pushes;
-  for (auto [witness, standing] : std::views::zip(witnesses_, standings)) {
-    pushes.push_back(PushIfDue(tenant, tree, witness, standing));
-  }
-  co_await AwaitAll(std::move(pushes));
-
-  std::string lines;
-  for (const Standing& standing : standings) {
-    if (standing.size == tree.size) lines += standing.cosignature.value_or("");
-  }
-  if (lines.empty()) co_return;
-  std::string note =
-      SignCheckpoint(OriginOf(tenant).value(), tree, tenants_.key()) + lines;
+// It waits for no witness, so a slow one holds up no other.
+void Notes::Offer(const std::shared_ptr<Tenant>& tenant) {
+  const auto fresh = runtime_.loop.Run(SignHead(*tenant));
+  if (!fresh) return;
   const std::scoped_lock lock(mutex_);
-  served_[tenant.id()].cosigned = {
-      .tree = tree, .note = std::move(note), .current_at = asked_at};
+  TenantNotes& notes = notes_[tenant->id()];
+  std::shared_ptr<Note>& offered = notes.offered;
+  if (offered != nullptr && !offered->cosignatures.empty()) {
+    notes.cosigned = offered;
+  }
+  if (offered == nullptr || offered->tree != (*fresh)->tree) offered = *fresh;
+  const Time now = offered->current_at = (*fresh)->current_at;
+  for (size_t witness = 0; witness < witnesses_.size(); ++witness) {
+    Standing& standing = notes.standings[witness];
+    if (standing.pushing || now < standing.retry_at ||
+        (offered->cosignatures.contains(witness) && now < standing.renew_at)) {
+      continue;
+    }
+    standing.pushing = true;
+    ++pushes_;
+    runtime_.loop.Spawn(Push(tenant, offered, witness, standing.size));
+  }
 }
 
-Task<> Notes::PushIfDue(Tenant& tenant, const TreeState& tree,
-                        const NoteWitness& witness, Standing& standing) {
+Task<> Notes::Push(std::shared_ptr<Tenant> tenant, std::shared_ptr<Note> note,
+                   size_t witness, uint64_t old_size) {
+  const NoteWitness& asked = witnesses_[witness];
+  auto line = co_await AskToCosign(*tenant, *note, asked, old_size);
+  if (FailedWith(line, ErrorCode::kAlreadyExists)) {
+    line = co_await AskToCosign(*tenant, *note, asked, old_size);
+  }
+  LOG_IF_EVERY_N_SEC(WARNING, !line, 10)
+      << "witness " << Printable(asked.key.name) << " did not cosign for "
+      << tenant->id() << ": " << Printable(line.error().message);
+
+  const std::scoped_lock lock(mutex_);
+  TenantNotes& notes = notes_[tenant->id()];
+  tenant.reset();
   const Time now = steady_clock::now();
-  if (now < standing.retry_at ||
-      (standing.size == tree.size && now < standing.renew_at)) {
-    co_return;
+  notes.standings[witness] =
+      line ? Standing{.size = note->tree.size, .renew_at = now + kRenewal}
+           : Standing{.retry_at = now + kPauseAfterFailure};
+  if (line) note->cosignatures[witness] = *std::move(line);
+  // One with fewer cosignatures waits a moment for the rest.
+  const Note* best = notes.cosigned.get();
+  if (line && (best == nullptr ||
+               (note->tree.size > best->tree.size &&
+                (note != notes.offered ||
+                 note->cosignatures.size() >= best->cosignatures.size())))) {
+    notes.cosigned = note;
   }
-  Status pushed = co_await Push(tenant, tree, witness, standing);
-  if (FailedWith(pushed, ErrorCode::kAlreadyExists)) {
-    pushed = co_await Push(tenant, tree, witness, standing);
-  }
-  if (pushed) co_return;
-  standing.retry_at = steady_clock::now() + kPauseAfterFailure;
-  LOG_EVERY_N_SEC(WARNING, 10)
-      << "witness " << Printable(witness.key.name) << " did not cosign for "
-      << tenant.id() << ": " << Printable(pushed.error().message);
+  --pushes_;
+  push_ended_.notify_all();
 }
 
 // Fails with kAlreadyExists if the witness is at another size, which it notes.
-Task<Status> Notes::Push(Tenant& tenant, const TreeState& tree,
-                         const NoteWitness& witness, Standing& standing) {
-  if (standing.size > tree.size) {
-    const uint64_t seen = std::exchange(standing, {}).size;
-    co_return Fail("it has seen {} leaves, and the log has only {}", seen,
-                   tree.size);
+Task<Result<std::string>> Notes::AskToCosign(Tenant& tenant, const Note& note,
+                                             const NoteWitness& witness,
+                                             uint64_t& old_size) {
+  if (old_size > note.tree.size) {
+    co_return Fail("it has seen {} leaves, and the log has only {}", old_size,
+                   note.tree.size);
   }
   CO_ASSIGN_OR_RETURN(const std::string origin, OriginOf(tenant));
   CO_ASSIGN_OR_RETURN(const auto proof, co_await tenant.log().ProveConsistency(
-                                            standing.size, tree.size));
-  std::string body = Format("old {}\n", standing.size);
+                                            old_size, note.tree.size));
+  std::string body = Format("old {}\n", old_size);
   for (const Hash& hash : proof) body += ToBase64(hash.view()) + "\n";
-  body += "\n" + SignCheckpoint(origin, tree, tenants_.key());
+  body += "\n" + note.signed_by_log;
   HttpCall call{.method = "POST",
                 .url = witness.url.Under("add-checkpoint"),
                 .body = std::move(body),
@@ -173,18 +198,15 @@ Task<Status> Notes::Push(Tenant& tenant, const TreeState& tree,
       response.body.substr(0, response.body.find('\n')).substr(0, 200);
   if (const auto size = ParseDigits<uint64_t>(first_line);
       response.status == 409 && size) {
-    standing = {.size = *size};
+    old_size = *size;
     co_return Fail(ErrorCode::kAlreadyExists,
                    "it has seen another tree, of {} leaves", *size);
   }
   if (!response.ok()) co_return Fail("HTTP {} {}", response.status, first_line);
-  auto cosignature =
-      FindCosignature(response.body, CheckpointText(origin, tree), witness.key);
-  if (!cosignature) co_return Fail("its answer has no valid cosignature");
-  standing = {.size = tree.size,
-              .cosignature = std::move(cosignature),
-              .renew_at = steady_clock::now() + kRenewal};
-  co_return Status();
+  auto line = FindCosignature(response.body, CheckpointText(origin, note.tree),
+                              witness.key);
+  if (!line) co_return Fail("its answer has no valid cosignature");
+  co_return *std::move(line);
 }
 
 }  // namespace custody

@@ -2,8 +2,10 @@
 #define SERVICES_TRANSLOG_TENANTS_NOTES_H_
 
 #include <chrono>
+#include <condition_variable>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -51,32 +53,40 @@ class Notes {
  private:
   using Time = std::chrono::steady_clock::time_point;
 
-  struct Cosigned {
+  // One tree, with the signatures that it has gathered.
+  struct Note {
     TreeState tree;
-    std::string note;
-    Time current_at;  // When the log was no larger.
+    std::string signed_by_log;
+    std::map<size_t, std::string> cosignatures;  // By witness.
+    Time current_at;                             // When the log was no larger.
+
+    std::string ToString() const;
   };
 
-  struct Served {
-    std::optional<Cosigned> cosigned;
-    uint64_t largest = 0;
-  };
-
-  // What the pushing thread knows of one tenant at one witness.
+  // Where one witness stands with one tenant.
   struct Standing {
+    bool pushing = false;
     uint64_t size = 0;
-    std::optional<std::string> cosignature;  // At that size.
     Time renew_at;
     Time retry_at;
   };
 
+  struct TenantNotes {
+    std::shared_ptr<Note> offered;
+    std::shared_ptr<Note> cosigned;
+    std::shared_ptr<Note> served;
+    std::map<size_t, Standing> standings;
+  };
+
   Result<std::string> OriginOf(const Tenant& tenant) const;
-  Task<> PushAll();
-  Task<> PushTenant(Tenant& tenant, std::vector<Standing>& standings);
-  Task<> PushIfDue(Tenant& tenant, const TreeState& tree,
-                   const NoteWitness& witness, Standing& standing);
-  Task<Status> Push(Tenant& tenant, const TreeState& tree,
-                    const NoteWitness& witness, Standing& standing);
+  Task<Result<std::shared_ptr<Note>>> SignHead(Tenant& tenant);
+  void KeepPushing(const std::stop_token& stop);
+  void Offer(const std::shared_ptr<Tenant>& tenant);
+  Task<> Push(std::shared_ptr<Tenant> tenant, std::shared_ptr<Note> note,
+              size_t witness, uint64_t old_size);
+  Task<Result<std::string>> AskToCosign(Tenant& tenant, const Note& note,
+                                        const NoteWitness& witness,
+                                        uint64_t& old_size);
 
   const Runtime runtime_;
   Tenants& tenants_;
@@ -85,9 +95,10 @@ class Notes {
 
   mutable std::mutex mutex_;
   std::string origin_;
-  std::map<std::string, Served> served_;
+  std::map<std::string, TenantNotes> notes_;
+  int pushes_ = 0;
+  std::condition_variable push_ended_;
 
-  std::map<std::string, std::vector<Standing>> standings_;
   std::jthread pusher_;
 };
 

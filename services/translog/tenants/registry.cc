@@ -56,6 +56,12 @@ Result<std::unique_ptr<Registry>> Registry::Open(const std::string& directory,
     if (RealFileSystem().Stamp(JoinPath(directory, "tenants"))) {
       return Fail("{} is missing; restore it from a backup", path);
     }
+    if (RealFileSystem().Stamp(JoinPath(directory, "CURRENT"))) {
+      return Fail(
+          "{} is a RocksDB database itself; --dir is the directory that holds "
+          "tenants/",
+          directory);
+    }
     if (!create) {
       return Fail(ErrorCode::kNotFound,
                   "{} holds no log; check --dir, or start with `log-admin "

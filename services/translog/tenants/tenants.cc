@@ -126,11 +126,11 @@ Status Tenants::OpenDirectory(const std::string& directory) {
   return Refresh();
 }
 
-Status Tenants::Refresh() {
+Status Tenants::Refresh(bool retry_failed) {
   if (registry_ == nullptr) return {};
   const std::scoped_lock lock(refresh_mutex_);
   ASSIGN_OR_RETURN(const uint64_t revision, registry_->Revision());
-  if (revision == revision_) return {};
+  if (revision == revision_ && !retry_failed) return {};
   ASSIGN_OR_RETURN(auto records, registry_->Tenants());
   auto next = std::make_shared<Map>(*tenants_.load());
   for (TenantRecord& record : records) {
@@ -148,7 +148,8 @@ Status Tenants::Refresh() {
               return Tenant::Open(runtime_, options_.each, key_,
                                   registry_.get(), record, std::move(store));
             });
-    LOG_IF(ERROR, !tenant && revision_) << Printable(tenant.error().message);
+    LOG_IF_EVERY_N_SEC(ERROR, !tenant && revision_, 60)
+        << Printable(tenant.error().message);
     next->emplace(record.id, std::move(tenant));
   }
   tenants_ = std::move(next);
@@ -191,13 +192,20 @@ std::vector<std::shared_ptr<Tenant>> Tenants::All() const {
   return all;
 }
 
+bool Tenants::AllOpened() const {
+  return std::ranges::all_of(*tenants_.load(), [](const auto& entry) {
+    return entry.second.has_value();
+  });
+}
+
 bool Tenants::healthy() const {
-  return std::ranges::all_of(
-      All(), [](const auto& tenant) { return tenant->log().healthy(); });
+  return AllOpened() && std::ranges::all_of(All(), [](const auto& tenant) {
+           return tenant->log().healthy();
+         });
 }
 
 void Tenants::Upkeep() {
-  Status kept = Refresh();
+  Status kept = Refresh(/*retry_failed=*/!AllOpened());
   for (const auto& tenant : All()) {
     if (Status published = tenant->PublishCheckpoint(); !published) {
       kept = InContext("no checkpoint was published", std::move(published));

@@ -64,7 +64,8 @@ class Tenants {
 
   Status OpenFiles();
   Status OpenDirectory(const std::string& directory);
-  Status Refresh();
+  Status Refresh(bool retry_failed = false);
+  bool AllOpened() const;
   Result<Caller> Look(std::string_view tenant,
                       std::optional<std::string_view> token) const;
   void AddOwnToken(TenantRecord& record) const;
