@@ -95,7 +95,7 @@ class Exporter {
   }
 
   Status FetchCheckpoints() {
-    std::string route = "checkpoints";
+    std::string route = "checkpoints?limit=1000";
     for (int64_t since = -1;;) {
       ASSIGN_OR_RETURN(const json::Value page, log_.Get(route));
       const json::Array& listed = page["checkpoints"].items();
@@ -107,7 +107,7 @@ class Exporter {
               : listed.back()["treeSize"].safe_integer().value_or(since);
       if (last <= since) return Fail("the log's checkpoints are out of order");
       since = last;
-      route = Format("checkpoints?since={}", since);
+      route = Format("checkpoints?since={}&limit=1000", since);
     }
   }
 
@@ -205,8 +205,9 @@ class Exporter {
     for (const std::string& month : months) {
       Keep("usage for " + month,
            log_.Get("usage?month=" + month, options_.token)
-               .transform(
-                   [](json::Value usage) { return json::Array(1, usage); }),
+               .transform([](const json::Value& usage) {
+                 return json::Array(1, usage);
+               }),
            result_.usage);
     }
     const bool has_trail = Keep(

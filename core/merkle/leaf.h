@@ -26,6 +26,10 @@ struct Leaf {
 // True for a line of a log file that holds no leaf and takes no index.
 bool IsBlankLine(std::string_view line);
 
+// Ends each line of an atomic append but its last. To a JSON reader it is white
+// space; to us, a file that ends on such a line was cut short.
+inline constexpr std::string_view kGroupContinues = " \t";
+
 }  // namespace custody
 
 #endif  // CORE_MERKLE_LEAF_H_

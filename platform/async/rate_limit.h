@@ -13,14 +13,15 @@ class RateLimit {
   explicit RateLimit(double per_second)
       : rate_(per_second), tokens_(per_second) {}
 
-  bool Admit() {
+  // A `cost` above what is left is admitted, and later callers wait it off.
+  bool Admit(double cost = 1) {
     const std::scoped_lock lock(mutex_);
     const auto now = std::chrono::steady_clock::now();
     const std::chrono::duration<double> passed = now - last_;
     last_ = now;
     tokens_ = std::min(rate_, tokens_ + passed.count() * rate_);
     if (tokens_ < 1) return false;
-    --tokens_;
+    tokens_ -= cost;
     return true;
   }
 

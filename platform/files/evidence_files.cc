@@ -1,5 +1,7 @@
 #include "platform/files/evidence_files.h"
 
+#include <vector>
+
 #include "core/merkle/leaf.h"
 #include "platform/files/files.h"
 
@@ -20,22 +22,33 @@ Result<Envelope> LoadEnvelope(FileSystem& files, const std::string& path) {
   return InContext(path, Envelope::FromJson(value));
 }
 
-Status ForEachLeaf(FileSystem& files, const std::string& path,
-                   const std::function<Status(Leaf)>& visit) {
+Result<bool> ForEachLeaf(FileSystem& files, const std::string& path,
+                         const std::function<Status(Leaf)>& visit) {
   ASSIGN_OR_RETURN(const auto file,
                    files.Open(path, OpenMode::kRead, Access::kDefault));
 
   size_t line_number = 0;
-  RETURN_IF_ERROR(ForEachLine(*file, [&](std::string_view line) -> Status {
-    ++line_number;
-    if (IsBlankLine(line)) return {};
-    auto leaf = AsUtf8Text(line).and_then(Leaf::FromLine);
-    if (!leaf) {
-      return Fail("{}:{}: {}", path, line_number, leaf.error().message);
-    }
-    return visit(*std::move(leaf));
-  }));
-  return {};
+  std::vector<Leaf> group;
+  ASSIGN_OR_RETURN(const std::string tail,
+                   ForEachLine(
+                       *file,
+                       [&](std::string_view line) -> Status {
+                         ++line_number;
+                         if (IsBlankLine(line)) return {};
+                         auto leaf = AsUtf8Text(line).and_then(Leaf::FromLine);
+                         if (!leaf) {
+                           return Fail("{}:{}: {}", path, line_number,
+                                       leaf.error().message);
+                         }
+                         group.push_back(*std::move(leaf));
+                         if (line.ends_with(kGroupContinues)) return {};
+                         for (Leaf& member : group) {
+                           RETURN_IF_ERROR(visit(std::move(member)));
+                         }
+                         group.clear();
+                         return {};
+                       }));
+  return !group.empty() || !IsBlankLine(tail);
 }
 
 Result<MemoryTree> LoadLogCopy(FileSystem& files, const std::string& path) {

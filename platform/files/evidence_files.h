@@ -35,10 +35,10 @@ Result<Keys> LoadPublicKeys(FileSystem& files,
 
 Result<Envelope> LoadEnvelope(FileSystem& files, const std::string& path);
 
-// These read a log file. A last line without its line feed is not part of the
-// log.
-Status ForEachLeaf(FileSystem& files, const std::string& path,
-                   const std::function<Status(Leaf)>& visit);
+// These read a log file. An unfinished append at its end is not part of the
+// log; ForEachLeaf returns whether there is one.
+Result<bool> ForEachLeaf(FileSystem& files, const std::string& path,
+                         const std::function<Status(Leaf)>& visit);
 Result<MemoryTree> LoadLogCopy(FileSystem& files, const std::string& path);
 
 }  // namespace custody

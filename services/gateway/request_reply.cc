@@ -7,35 +7,38 @@ namespace custody {
 std::string ExplainRequest(const RequestState& request,
                            int required_approvers) {
   const std::string& id = request.request_id;
+  const std::string so_far =
+      request.receipt_id.empty()
+          ? "Nothing has run"
+          : Format(
+                "This attempt was not sent, but the same call was sent "
+                "earlier, as receipt {}, and may have run",
+                request.receipt_id);
   switch (request.status) {
     case RequestStatus::kDenied:
       return Format(
-          "an approver denied request {}. Nothing has run. Do not repeat the "
-          "call or try a "
+          "an approver denied request {}. {}. Do not repeat the call or try a "
           "variation of it; tell the user",
-          id);
+          id, so_far);
     case RequestStatus::kRan:
       return Format(
           "this exact call already ran a moment ago, as receipt {}, so it was "
-          "not sent again "
-          "and nobody was asked. Do not repeat it unless the user wants it "
-          "done twice",
+          "not sent again and nobody was asked. Do not repeat it unless the "
+          "user wants it done twice",
           request.receipt_id);
     case RequestStatus::kMayHaveRun:
       return Format(
           "this exact call was sent a moment ago, as receipt {}, and may have "
-          "run, so it was not "
-          "sent again and nobody was asked. Find out what became of it before "
-          "you repeat it",
+          "run, so it was not sent again and nobody was asked. Find out what "
+          "became of it before you repeat it",
           request.receipt_id);
     default:
       return Format(
           "approval needed: request {} is waiting for an approver ({} of {} "
-          "signed). Nothing has run. Ask "
-          "the user to have it reviewed {}, then repeat this call with exactly "
-          "the same arguments",
+          "signed). {}. Ask the user to have it reviewed {}, then repeat this "
+          "call with exactly the same arguments",
           id, std::min(request.signatures, required_approvers - 1),
-          required_approvers,
+          required_approvers, so_far,
           request.link.empty()
               ? Format("with `agent-custody approvals approve {}`", id)
               : Format("at {} ", request.link));

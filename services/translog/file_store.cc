@@ -12,10 +12,6 @@
 namespace custody {
 namespace {
 
-// Ends each line of a group but its last. To a JSON reader it is white space;
-// to us, a file that ends on such a line was cut short.
-constexpr std::string_view kGroupContinues = " \t";
-
 class FileStore final : public LogStore {
  public:
   FileStore(FileSystem& files, std::string path, std::unique_ptr<File> file,
@@ -227,7 +223,9 @@ class FileStore final : public LogStore {
 }  // namespace
 
 Result<std::unique_ptr<LogStore>> OpenFileStore(FileSystem& files,
-                                                const std::string& path) {
+                                                const std::string& path,
+                                                OpenFor purpose) {
+  RETURN_IF_ERROR(CheckWhole(files, path, purpose));
   RETURN_IF_ERROR(CreateDirectories(files, ParentOf(path), Access::kDefault));
   ASSIGN_OR_RETURN(auto file,
                    files.Open(path, OpenMode::kAppend, Access::kDefault));

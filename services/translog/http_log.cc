@@ -30,11 +30,15 @@ std::string AppendBody(const std::vector<Leaf>& leaves, bool by_hash) {
   return json::Compact(std::move(body));
 }
 
-Duration PauseAfter(int attempt, const Result<HttpResponse>& response) {
+// Nothing if the log asks for longer than a call can wait, as for a spent
+// quota.
+std::optional<Duration> PauseAfter(int attempt,
+                                   const Result<HttpResponse>& response) {
   const auto asked =
       response ? ParseDigits<uint32_t>(
                      response->headers.Find("retry-after").value_or(""))
                : std::nullopt;
+  if (asked > 60) return std::nullopt;
   return asked ? std::chrono::seconds(std::min(*asked, 5U))
                : Duration(200) * attempt;
 }
@@ -106,8 +110,11 @@ class HttpLog final : public Log {
       const auto response = co_await Exchange(client_, call);
       const bool passing =
           !response || response->status == 429 || response->status >= 500;
-      if (!passing || attempt == kAttempts) co_return ReadAnswer(response);
-      co_await loop_.Sleep(PauseAfter(attempt, response));
+      const std::optional<Duration> pause = PauseAfter(attempt, response);
+      if (!passing || !pause || attempt == kAttempts) {
+        co_return ReadAnswer(response);
+      }
+      co_await loop_.Sleep(*pause);
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include "platform/async/group_commit.h"
 #include "platform/files/evidence_files.h"
+#include "platform/files/files.h"
 
 namespace custody {
 namespace {
@@ -69,9 +70,11 @@ class Importer {
 
 }  // namespace
 
-LeafSource LeavesOfFile(FileSystem& files, std::string path) {
-  return [&files, path = std::move(path)](const auto& visit) {
-    return ForEachLeaf(files, path, visit);
+LeafSource LeavesOfFile(FileSystem& files, std::string path, bool* is_torn) {
+  return [&files, path = std::move(path), is_torn](const auto& visit) {
+    return ForEachLeaf(files, path, visit).transform([is_torn](bool torn) {
+      if (is_torn != nullptr) *is_torn = torn;
+    });
   };
 }
 
@@ -89,13 +92,22 @@ LeafSource LeavesOfStore(LogStore& store) {
 }
 
 Result<Imported> Import(const LeafSource& source, LogStore& target,
+                        FileSystem& files, const std::string& path,
                         bool hashes_only) {
+  const std::string mark = ImportMarkOf(path);
+  const bool was_whole = !files.Stamp(mark);
+  const uint64_t size_before = target.size();
+  RETURN_IF_ERROR(CreateFileIfMissing(files, mark, "", Access::kDefault));
   Importer importer(target);
-  RETURN_IF_ERROR(source([&](Leaf leaf) {
-    if (hashes_only) leaf.content.reset();
-    return importer.Take(std::move(leaf));
-  }));
-  return importer.Finish();
+  auto imported = source([&](Leaf leaf) {
+                    if (hashes_only) leaf.content.reset();
+                    return importer.Take(std::move(leaf));
+                  }).and_then([&] { return importer.Finish(); });
+  if (imported || (was_whole && target.size() == size_before)) {
+    RETURN_IF_ERROR(files.Remove(mark));
+    RETURN_IF_ERROR(files.SyncDirectory(ParentOf(mark)));
+  }
+  return imported;
 }
 
 }  // namespace custody

@@ -17,7 +17,8 @@ using LeafSource =
     std::function<Status(const std::function<Status(Leaf)>& visit)>;
 
 // Neither changes what it reads.
-LeafSource LeavesOfFile(FileSystem& files, std::string path);
+LeafSource LeavesOfFile(FileSystem& files, std::string path,
+                        bool* is_torn = nullptr);
 LeafSource LeavesOfStore(LogStore& store);
 
 struct Imported {
@@ -27,8 +28,10 @@ struct Imported {
 
 // Adds the leaves that `target` lacks, so that both have one root. It adds none
 // unless the target's leaves are the source's first, and can be run again after
-// an interruption.
+// an interruption. Until then, the target, which is at `path`, opens for
+// nothing else.
 Result<Imported> Import(const LeafSource& source, LogStore& target,
+                        FileSystem& files, const std::string& path,
                         bool hashes_only);
 
 }  // namespace custody

@@ -5,12 +5,14 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/base/result.h"
 #include "core/crypto/hash.h"
 #include "core/merkle/leaf.h"
 #include "core/merkle/tree.h"
+#include "platform/files/file_system.h"
 
 namespace custody {
 
@@ -36,6 +38,25 @@ class LogStore : public TreeNodes {
   virtual Status Scan(uint64_t begin, uint64_t end,
                       const std::function<void(Leaf)>& visit) = 0;
 };
+
+// While this file exists, the store at `path` holds only a part of its history.
+inline std::string ImportMarkOf(std::string path) {
+  while (path.ends_with('/')) path.pop_back();
+  return path + "+importing";
+}
+
+enum class OpenFor : bool { kUse, kImport };
+
+inline Status CheckWhole(FileSystem& files, const std::string& path,
+                         OpenFor purpose) {
+  if (purpose == OpenFor::kImport || !files.Stamp(ImportMarkOf(path))) {
+    return {};
+  }
+  return Fail(
+      "an import into {} did not finish, so it would sign a second history; "
+      "run the import again",
+      path);
+}
 
 }  // namespace custody
 

@@ -6,7 +6,6 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
-#include <rocksdb/write_buffer_manager.h>
 
 #include <array>
 #include <bit>
@@ -14,6 +13,7 @@
 #include <utility>
 
 #include "platform/files/files.h"
+#include "services/translog/write_budget.h"
 
 namespace custody {
 namespace {
@@ -59,25 +59,24 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   rocksdb::ColumnFamilyOptions options;
   options.compression = rocksdb::kNoCompression;
+  options.arena_block_size = size_t{64} << 10;
   // What a start after a crash must replay.
   options.write_buffer_size = (family == kContent ? 16 : 8) * kMebibyte;
   if (family == kIndex) {
     table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
     table.partition_filters = true;
     options.memtable_whole_key_filtering = true;
-    options.memtable_prefix_bloom_size_ratio = 0.05;
+    options.memtable_prefix_bloom_size_ratio = 0.02;
   }
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   return options;
 }
 
 rocksdb::DBOptions DatabaseOptions() {
-  static const auto buffers =
-      std::make_shared<rocksdb::WriteBufferManager>(64 * kMebibyte);
   rocksdb::DBOptions options;
   options.create_if_missing = true;
   options.create_missing_column_families = true;
-  options.write_buffer_manager = buffers;
+
   options.max_total_wal_size = 128 * kMebibyte;
   options.max_open_files = 512;
   options.keep_log_file_num = 4;
@@ -95,6 +94,7 @@ class RocksStore final : public LogStore {
       : directory_(std::move(directory)) {}
 
   ~RocksStore() override {
+    budget_.Leave(db_.get());
     for (auto* family : families_) db_->DestroyColumnFamilyHandle(family);
   }
 
@@ -122,6 +122,7 @@ class RocksStore final : public LogStore {
       size_ = *size;
     }
     ASSIGN_OR_RETURN(frontier_, Frontier::Of(*this));
+    budget_.Join(db_.get(), families_);
     return {};
   }
 
@@ -160,6 +161,7 @@ class RocksStore final : public LogStore {
       for (const Leaf& leaf : group) RETURN_IF_ERROR(Put(leaf, batch));
     }
     size_ = frontier_.size();
+    budget_.Spend(batch.GetDataSize());
 
     return Write(batch);
   }
@@ -258,6 +260,7 @@ class RocksStore final : public LogStore {
   }
 
   const std::string directory_;
+  WriteBudget& budget_ = WriteBudget::OfProcess();
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
   uint64_t size_ = 0;
@@ -273,11 +276,13 @@ class RocksStore final : public LogStore {
 
 }  // namespace
 
-Result<std::unique_ptr<LogStore>> OpenRocksStore(const std::string& directory) {
+Result<std::unique_ptr<LogStore>> OpenRocksStore(const std::string& directory,
+                                                 OpenFor purpose) {
   RETURN_IF_ERROR(
       CreateDirectories(RealFileSystem(), directory, Access::kOwnerOnly));
   auto store = std::make_unique<RocksStore>(directory);
   RETURN_IF_ERROR(store->Open());
+  RETURN_IF_ERROR(CheckWhole(RealFileSystem(), directory, purpose));
   return store;
 }
 

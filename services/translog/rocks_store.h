@@ -11,7 +11,8 @@ namespace custody {
 
 // Opens or creates a log in a RocksDB directory (docs/formats.md). One process
 // has it at a time, and the tree stays on disk.
-Result<std::unique_ptr<LogStore>> OpenRocksStore(const std::string& directory);
+Result<std::unique_ptr<LogStore>> OpenRocksStore(
+    const std::string& directory, OpenFor purpose = OpenFor::kUse);
 
 }  // namespace custody
 

@@ -172,16 +172,55 @@ TEST(ImportTest, MovesALogBothWaysAndRefusesAnotherHistory) {
   test.files.Put("/fork", "\"one\"\n\"two\"\n\"x\"\n\"y\"\n");
   const auto rocks = Must(OpenRocksStore(directory));
   const auto from = [&](const char* path) {
-    return Import(LeavesOfFile(test.files, path), *rocks, false);
+    return Import(LeavesOfFile(test.files, path), *rocks, RealFileSystem(),
+                  directory, false);
   };
   EXPECT_EQ(Must(from("/a")).added, 2);
   EXPECT_EQ(Must(from("/b")).added, 1);
   EXPECT_THAT(from("/a"), FailsWith("already has 3"));
   EXPECT_THAT(from("/fork"), FailsWith("differ at leaf 1"));
   Must(Import(LeavesOfStore(*rocks), *Must(OpenFileStore(test.files, "/back")),
-              false));
+              test.files, "/back", false));
   EXPECT_EQ(Must(ReadFile(test.files, "/back")),
             Must(ReadFile(test.files, "/b")));
+}
+
+TEST(ImportTest, AHalfImportedLogServesNothingUntilTheImportEnds) {
+  TestRuntime test;
+  std::string lines;
+  for (int i = 0; i < 9000; ++i) lines += Format("\"{}\"\n", i);
+  const auto import = [&](const std::string& content) {
+    test.files.Put("/from", content);
+    return Import(LeavesOfFile(test.files, "/from"),
+                  *Must(OpenFileStore(test.files, "/to", OpenFor::kImport)),
+                  test.files, "/to", false);
+  };
+  EXPECT_THAT(import(lines + "broken\n"), FailsWith("/from:9001"));
+  test.files.Reboot(Outage::kPowerLoss);
+  EXPECT_THAT(OpenFileStore(test.files, "/to"), FailsWith("did not finish"));
+  EXPECT_EQ(Must(import(lines + "\"spent\" \t\n\"cut sh")).tree.size, 9000);
+  EXPECT_THAT(OpenFileStore(test.files, "/to"), IsOk());
+}
+
+TEST(RocksStoreTest, IdleLogsDoNotMakeABusyOneFlush) {
+  const std::string directory = testing::TempDir() + RandomUuid();
+  std::vector<std::unique_ptr<LogStore>> stores;
+  const auto add = [&](size_t bytes) {
+    const Leaf leaf = Leaf::Of(RandomUuid() + std::string(bytes, 'x'));
+    Must(stores.back()->Exclusively(
+        [&] { return stores.back()->Add({{&leaf, 1}}); }));
+  };
+  for (int i = 0; i < 25; ++i) {
+    stores.push_back(Must(OpenRocksStore(Format("{}/{}", directory, i))));
+    add(size_t{3} << 20);
+  }
+  for (int i = 0; i < 300; ++i) add(3000);
+  stores.clear();
+  const auto tables = std::ranges::count_if(
+      std::filesystem::recursive_directory_iterator(directory),
+      [](const auto& file) { return file.path().extension() == ".sst"; });
+  EXPECT_THAT(tables, testing::AllOf(testing::Gt(0), testing::Lt(60)));
+  std::filesystem::remove_all(directory);
 }
 
 TEST_P(LogContractTest, TakesALeafOfAnySize) {

@@ -281,7 +281,9 @@ test("a retry is told of a call that ran on its own approval, failed, or may hav
     assert.ok(retry.reason.includes(receiptId));
     assert.deepEqual(await terminal.openIds(), []);
 
-    const id = waitingId(await later.call(tool, args));
+    const asked = await later.call(tool, args);
+    assertAnswer(asked, "denied", RegExp(`not sent, but .* earlier, as receipt ${receiptId}`));
+    const id = waitingId(asked);
     const { ranBefore } = await terminal.show(id);
     assert.deepEqual(
       ranBefore.map((run) => [run.receiptId, run.status]),

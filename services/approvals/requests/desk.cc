@@ -44,6 +44,9 @@ RequestState RequestDesk::StateOf(const std::string& key,
                                   const Request& request) const {
   const Instant now = clock_.Now();
   RequestState state{.call_key = key, .request_id = request.id};
+  for (const ApprovalUse& run : request.runs) {
+    if (!run.StayedIn()) state.receipt_id = run.receipt_id;
+  }
   if (request.IsOpenAt(now)) {
     state.status = RequestStatus::kPending;
     state.signatures = static_cast<int>(request.signers.size());

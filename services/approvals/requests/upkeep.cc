@@ -74,7 +74,8 @@ Task<Status> RequestUpkeep::RunRound(const std::stop_token& stop) {
   for (auto& [key, due] : due_) {
     if (stop.stop_requested()) break;
     if (due <= now || due > now + kLookAgain + seconds(1)) {
-      tasks.push_back(Attend(key, due));
+      // A webhook that hangs must not put off the erasures behind it.
+      tasks.push_back(Attend(key, due, clock_.Now() - now < seconds(2)));
     }
     if (tasks.size() == kAtOnce) co_await AwaitAll(std::exchange(tasks, {}));
   }
@@ -82,7 +83,8 @@ Task<Status> RequestUpkeep::RunRound(const std::stop_token& stop) {
   co_return Status();
 }
 
-Task<> RequestUpkeep::Attend(const std::string& key, Instant& due) {
+Task<> RequestUpkeep::Attend(const std::string& key, Instant& due,
+                             bool may_notify) {
   RequestStore& store = desk_.store();
   const Instant now = clock_.Now();
   const Result<Request> request = store.Read(key);
@@ -95,7 +97,9 @@ Task<> RequestUpkeep::Attend(const std::string& key, Instant& due) {
     const auto& notify_at =
         webhook_ != nullptr ? request->notify_at : std::nullopt;
     due = std::min({due, request->expires_at, notify_at.value_or(due)});
-    if (notify_at && *notify_at <= now) done = co_await Notify(key);
+    if (may_notify && notify_at && *notify_at <= now) {
+      done = co_await Notify(key);
+    }
   }
   LOG_IF_EVERY_N_SEC(WARNING, !done, 10) << Printable(done.error().message);
 }

@@ -31,7 +31,7 @@ class RequestUpkeep {
  private:
   void Keep(const std::stop_token& stop);
   Task<Status> RunRound(const std::stop_token& stop);
-  Task<> Attend(const std::string& key, Instant& due);
+  Task<> Attend(const std::string& key, Instant& due, bool may_notify);
   Task<Status> Notify(const std::string& key);
 
   EventLoop& loop_;

@@ -1,6 +1,7 @@
 #include "services/gateway/upstream/tool_catalog.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "core/json/write.h"
@@ -48,14 +49,15 @@ Status ToolCatalog::Rebuild(std::set<std::string>& changed) {
                         *owner.upstream, owner.config, definition);
     }
   }
-  for (const auto& [one, other] :
-       {std::pair(&tools, &tools_), std::pair(&tools_, &tools)}) {
-    for (const auto& [name, tool] : *one) {
-      if (!other->contains(name) || other->at(name) != tool) {
-        changed.insert(name);
-      }
-    }
-  }
+  const auto note_changes = [&](const Tools& one, const Tools& other) {
+    changed.insert_range(one | std::views::filter([&](const auto& tool) {
+                           return !other.contains(tool.first) ||
+                                  other.at(tool.first) != tool.second;
+                         }) |
+                         std::views::keys);
+  };
+  note_changes(tools, tools_);
+  note_changes(tools_, tools);
   tools_ = std::move(tools);
   ListNames();
   return distinct;

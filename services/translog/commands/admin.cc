@@ -196,16 +196,21 @@ Result<int> ImportLog(Registry& registry, const Options& options) {
     return Fail("tenant {} has another log id, which --log-id cannot change",
                 name);
   }
-  ASSIGN_OR_RETURN(auto target,
-                   OpenRocksStore(Registry::StoreOf(options.directory, name)));
+  const std::string own = Registry::StoreOf(options.directory, name);
+ASSIGN_OR_RETURN(auto target, OpenRocksStore(own, options.file ? OpenFor::kImport : OpenFor::kUse));
   std::unique_ptr<LogStore> source;
   if (options.to_file) {
     source = std::move(target);
-    ASSIGN_OR_RETURN(target, OpenFileStore(RealFileSystem(), *options.to_file));
+  ASSIGN_OR_RETURN(target, OpenFileStore(RealFileSystem(), *options.to_file,
+                                         OpenFor::kImport));
   }
-  ASSIGN_OR_RETURN(const Imported imported,
-      Import(options.file ? LeavesOfFile(RealFileSystem(), *options.file) : LeavesOfStore(*source),
-             *target, options.hash_only || tenant.hash_only));
+  bool is_torn = false;
+ASSIGN_OR_RETURN(const Imported imported, Import(options.file ? LeavesOfFile(RealFileSystem(), *options.file, &is_torn) : LeavesOfStore(*source), *target, RealFileSystem(), options.to_file.value_or(own), options.hash_only || tenant.hash_only));
+  if (is_torn) {
+    WriteStderr(
+        "note: the file ends in an unfinished append, which is not part of the "
+        "log\n");
+  }
   return Finish(Format("imported {} leaves; the log has {}, with root {}\n",
                        imported.added, imported.tree.size,
                        imported.tree.root.Hex()));

@@ -46,9 +46,15 @@ Result<std::unique_ptr<HttpServer>> ServeHttp(Runtime runtime,
                                               Tenants& tenants, Notes& notes) {
   ASSIGN_OR_RETURN(const HostPort address, listen.Address());
   const std::optional<std::string> open = OpenTenant(tenants);
-  if (open && !address.IsLoopback()) {
-    return Fail("{} is not a loopback address, so anyone could append: give {}",
-                address.host,
+  const bool is_proxied =
+      listen.trust_proxy ||
+      (flags.public_url &&
+       !Url::Parse(*flags.public_url).value_or(Url{.loopback = true}).loopback);
+  if (open && (is_proxied || !address.IsLoopback())) {
+    return Fail("{}, so anyone could append: give {}",
+                address.IsLoopback()
+                    ? "a proxy leads here from outside"
+                    : address.host + " is not a loopback address",
                 open == kDefaultTenant ? "--token-env"
                                        : Format("tenant {} a tokenEnv", *open));
   }

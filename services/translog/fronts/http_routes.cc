@@ -157,10 +157,7 @@ Answer ListCheckpoints(LogRequest request) {
   CO_ASSIGN_OR_RETURN(const uint64_t limit,
                       Parameter(request, "limit", kMaxCheckpointsPerPage, 1,
                                 kMaxCheckpointsPerPage));
-  Checkpoints::Page page;
-  if (const Checkpoints* stored = request.tenant.checkpoints()) {
-    CO_ASSIGN_OR_RETURN(page, stored->From(last_seen ? *last_seen + 1 : 0, limit));
-  }
+  CO_ASSIGN_OR_RETURN(Checkpoints::Page page, request.tenant.ListCheckpoints(last_seen ? *last_seen + 1 : 0, limit));
   json::Object answer =
       json::Object().Set("checkpoints", std::move(page.checkpoints));
   if (page.more) answer.Set("more", true);

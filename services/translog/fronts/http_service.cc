@@ -72,7 +72,9 @@ Address AddressOf(std::string_view path) {
 // programs: not to a page in its browser, even under a rebound name.
 Status Authorize(const Tenants::Caller& caller, const HttpRequest& request) {
   if (caller.has_token) return {};
-  if (caller.tenant->registry() != nullptr ||
+  const bool is_relayed = request.headers.Find("forwarded") ||
+                          request.headers.Find("x-forwarded-for");
+  if (is_relayed || caller.tenant->registry() != nullptr ||
       caller.tenant->record()->has_had_token) {
     return Fail(ErrorCode::kUnauthenticated, "unauthorized");
   }

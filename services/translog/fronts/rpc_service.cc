@@ -118,9 +118,9 @@ Task<Status> Handle(Tenant& tenant, const v1::ListCheckpointsRequest& request,
                     v1::ListCheckpointsResponse& response) {
   CO_ASSIGN_OR_RETURN(const uint64_t limit,
                       PageSize(request.limit(), kMaxCheckpointsPerPage));
-  if (tenant.checkpoints() == nullptr) co_return Status();
+
   CO_ASSIGN_OR_RETURN(const Checkpoints::Page page,
-                      tenant.checkpoints()->From(request.first_size(), limit));
+                      tenant.ListCheckpoints(request.first_size(), limit));
   for (const json::Value& checkpoint : page.checkpoints) {
     response.add_tree_heads(json::Compact(checkpoint["treeHead"]));
   }

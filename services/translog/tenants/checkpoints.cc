@@ -51,6 +51,11 @@ std::optional<Checkpoints::Latest> Checkpoints::latest() const {
   return latest_;
 }
 
+size_t Checkpoints::count() const {
+  const std::scoped_lock lock(mutex_);
+  return sizes_.size();
+}
+
 Status Checkpoints::Publish(const json::Value& envelope) {
   ASSIGN_OR_RETURN(Latest next, Describe(envelope));
   const std::string text = json::Pretty(next.record);

@@ -40,6 +40,7 @@ class Checkpoints {
 
   const std::string& directory() const { return directory_; }
   std::optional<Latest> latest() const;
+  size_t count() const;
 
   // Stores a signed head durably. One thread at a time may do this.
   Status Publish(const json::Value& envelope);

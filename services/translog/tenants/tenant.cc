@@ -98,6 +98,19 @@ Status Tenant::AdmitContent() const {
       "config so the receipt never leaves your machine");
 }
 
+Result<Checkpoints::Page> Tenant::ListCheckpoints(uint64_t first_size,
+                                                  size_t limit) {
+  Result<Checkpoints::Page> page;
+  if (checkpoints_ == nullptr) return page;
+  if (!listed_checkpoints_.Admit(
+          static_cast<double>(std::min(limit, checkpoints_->count())))) {
+    return Fail(ErrorCode::kOverloaded, "too many reads; retry shortly");
+  }
+  runtime_.loop.WithHelpers(
+      [&] { page = checkpoints_->From(first_size, limit); });
+  return page;
+}
+
 Result<json::Value> Tenant::Usage(const std::optional<std::string>& month) {
   const std::string chosen = month.value_or(MonthOf(runtime_.clock.Now()));
   RETURN_IF_ERROR(CheckMonth(chosen));

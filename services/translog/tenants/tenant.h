@@ -55,6 +55,9 @@ class Tenant {
   // Fails if the log takes only hashes.
   Status AdmitContent() const;
 
+  // Each one is a file to read, so they have a rate limit of their own.
+  Result<Checkpoints::Page> ListCheckpoints(uint64_t first_size, size_t limit);
+
   // The answer of `GET usage`. Needs a registry.
   Result<json::Value> Usage(const std::optional<std::string>& month);
 
@@ -75,6 +78,7 @@ class Tenant {
   bool has_published_ = false;
   std::optional<RateLimit> appends_;
   RateLimit reads_;
+  RateLimit listed_checkpoints_{5000};
 
   std::mutex month_mutex_;
   Instant month_end_;
