@@ -339,6 +339,12 @@ test("a tenant in a file may be hash-only, and with no token is open to local pr
     });
     assert.equal(status, 403);
   }
+  const relayed = await fetch(`${open.url}/leaves`, {
+    headers: { "x-forwarded-for": "192.0.2.1" },
+  });
+  assert.equal(relayed.status, 401);
+  for (const flag of ["--trust-proxy", "--public-url=https://log.example"])
+    await assert.rejects(startLog(site, [FILE, flag]), /a proxy leads here.*--token-env/);
 });
 
 function failureToStart(t: TestContext) {

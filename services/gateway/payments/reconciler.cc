@@ -149,12 +149,15 @@ Task<Result<Reconciler::ProviderAnswer>> Reconciler::AskProvider(
   }
   ProviderAnswer answer{.result = *std::move(result)};
   const bool is_error = answer.result["isError"].boolean() == true;
+  const bool has_text = std::ranges::any_of(
+      answer.result["content"].items(),
+      [](const json::Value& item) { return item["type"].text() == "text"; });
   const auto text = FirstTextValue(answer.result);
   json::Value record = text.value_or(nullptr);
   // An MCP tool's error may mean anything. Nor is a page of HTML an answer, or
   // an empty body, for which a REST upstream gives just the status.
   const bool says_nothing =
-      !text || record.string() != nullptr ||
+      !has_text || !text || record.string() != nullptr ||
       json::Same(record, json::Object().Set("status", status));
   answer.clear_cut = is_error ? status == 404 || status == 410 : !says_nothing;
   if (!is_error && json::At(record, lookup["identityPath"].text()).text() ==
