@@ -22,7 +22,7 @@ constexpr std::string_view kFormatKey = "format";
 constexpr std::string_view kFormat = "1";
 
 constexpr size_t kMebibyte = size_t{1} << 20;
-constexpr size_t kMaxUpperNodes = 50'000;
+constexpr size_t kMaxUpperNodes = 100'000;
 
 // Apart, because only the index has random keys. Compacting it then rewrites
 // neither the tree nor the leaves' text.
@@ -52,7 +52,7 @@ std::optional<uint64_t> Decode(std::string_view bytes) {
 // All the logs of a process share one cache, which also holds the tables'
 // indexes and filters. So memory follows neither their size nor their number.
 rocksdb::ColumnFamilyOptions FamilyOptions(Family family) {
-  static const auto cache = rocksdb::NewLRUCache(40 * kMebibyte, 2);
+  static const auto cache = rocksdb::NewLRUCache(32 * kMebibyte, 2);
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = cache;
   table.cache_index_and_filter_blocks = true;

@@ -1,5 +1,7 @@
 // `agent-custody log` and custody-translog: one server, with different fronts.
 
+#include <malloc.h>
+
 #include <memory>
 #include <utility>
 
@@ -86,6 +88,10 @@ Result<int> Serve(const LogFlags& flags, const Fronts& fronts) {
     witnesses.push_back(std::move(witness));
   }
 
+  // Buffers pass between RocksDB's threads and ours, and each further arena
+  // would
+  // keep its own peak.
+  mallopt(M_ARENA_MAX, 2);
   ProcessRuntime process;
   const Runtime runtime = process.get();
   ASSIGN_OR_RETURN(PrivateKey key,
