@@ -27,7 +27,7 @@ def _clang_tidy(target, ctx):
     for source in ctx.rule.files.srcs if hasattr(ctx.rule.files, "srcs") else []:
         if not source.is_source or source.extension != "cc":
             continue
-        stamp = ctx.actions.declare_file("{}.{}.tidy".format(ctx.label.name, source.basename))
+        stamp = ctx.actions.declare_file("{}.{}.tidy".format(ctx.label.name, source.short_path.removeprefix(ctx.label.package + "/")))
         ctx.actions.run_shell(
             inputs = depset([source, ctx.file._config], transitive = [context.headers]),
             outputs = [stamp],

@@ -13,7 +13,7 @@ std::optional<Tile> Tile::FromPath(std::string_view path) {
   constexpr std::string_view kPartial = ".p/";
   Tile tile;
   std::string_view rest = path;
-  if (const size_t mark = rest.find(kPartial); mark != rest.npos) {
+  if (const size_t mark = rest.find(kPartial); mark != std::string_view::npos) {
     tile.width =
         ParseDigits<uint8_t>(rest.substr(mark + kPartial.size())).value_or(0);
     rest = rest.substr(0, mark);

@@ -30,7 +30,8 @@ void WriteBudget::Leave(rocksdb::DB* db) {
 }
 
 void WriteBudget::Spend(size_t bytes) {
-  if ((since_last_look_ += bytes) < kBytesBetweenLooks) return;
+  since_last_look_ += bytes;
+  if (since_last_look_ < kBytesBetweenLooks) return;
   since_last_look_ = 0;
   const std::scoped_lock lock(mutex_);
   uint64_t total = 0;

@@ -28,7 +28,9 @@ constexpr seconds kRenewal(300);
 
 Result<NoteWitness> NoteWitness::Parse(std::string_view text) {
   const size_t at = text.find("@http");
-  if (at == text.npos) return Fail("expected <verifier key>@<URL>");
+  if (at == std::string_view::npos) {
+    return Fail("expected <verifier key>@<URL>");
+  }
   ASSIGN_OR_RETURN(NoteKey key, NoteKey::Parse(text.substr(0, at)));
   ASSIGN_OR_RETURN(Url url, Url::Parse(std::string(text.substr(at + 1))));
   // Some witnesses publish their key with the type of a log's.
@@ -39,7 +41,7 @@ Result<NoteWitness> NoteWitness::Parse(std::string_view text) {
 Status Notes::Start(const Url& public_url) {
   std::string origin = public_url.Under("");
   origin.erase(0, origin.find("//") + 2);
-  if (origin.find_first_of("+ ") != origin.npos) {
+  if (origin.find_first_of("+ ") != std::string::npos) {
     return Fail("--public-url names the checkpoints, so it cannot hold a '+'");
   }
   const std::scoped_lock lock(mutex_);
@@ -159,7 +161,7 @@ Task<> Notes::Push(std::shared_ptr<Tenant> tenant, std::shared_ptr<Note> note,
   notes.standings[witness] =
       line ? Standing{.size = note->tree.size, .renew_at = now + kRenewal}
            : Standing{.retry_at = now + kPauseAfterFailure};
-  if (line) note->cosignatures[witness] = *std::move(line);
+  if (line) note->cosignatures[witness] = *line;
   // One with fewer cosignatures waits a moment for the rest.
   const Note* best = notes.cosigned.get();
   if (line && (best == nullptr ||

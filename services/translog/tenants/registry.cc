@@ -18,18 +18,22 @@ constexpr size_t kMaxTenants = 256;
 constexpr size_t kMinHashPrefix = 8;
 
 constexpr std::string_view kTables[] = {
-    "CREATE TABLE tenants (id TEXT PRIMARY KEY, log_id TEXT NOT NULL UNIQUE, "
-    "plan TEXT NOT NULL, hash_only INTEGER NOT NULL, created_at TEXT NOT NULL, "
-    "disabled_at TEXT NOT NULL DEFAULT '')",
-    "CREATE TABLE tokens (hash TEXT PRIMARY KEY, tenant TEXT NOT NULL, label "
-    "TEXT NOT NULL, created_at TEXT NOT NULL, revoked_at TEXT)",
-    "CREATE TABLE policies (id TEXT PRIMARY KEY, tenant TEXT NOT NULL, digest "
-    "TEXT NOT NULL, policy TEXT NOT NULL, UNIQUE (tenant, digest))",
-    "CREATE TABLE audit (id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, entry "
-    "TEXT NOT NULL)",
+    R"(CREATE TABLE tenants (
+         id TEXT PRIMARY KEY, log_id TEXT NOT NULL UNIQUE, plan TEXT NOT NULL,
+         hash_only INTEGER NOT NULL, created_at TEXT NOT NULL,
+         disabled_at TEXT NOT NULL DEFAULT ''))",
+    R"(CREATE TABLE tokens (
+         hash TEXT PRIMARY KEY, tenant TEXT NOT NULL, label TEXT NOT NULL,
+         created_at TEXT NOT NULL, revoked_at TEXT))",
+    R"(CREATE TABLE policies (
+         id TEXT PRIMARY KEY, tenant TEXT NOT NULL, digest TEXT NOT NULL,
+         policy TEXT NOT NULL, UNIQUE (tenant, digest)))",
+    R"(CREATE TABLE audit (
+         id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, entry TEXT NOT NULL))",
     "CREATE INDEX audit_by_tenant ON audit (tenant, id)",
-    "CREATE TABLE months (tenant TEXT, month TEXT, first_leaf INTEGER NOT "
-    "NULL, PRIMARY KEY (tenant, month))",
+    R"(CREATE TABLE months (
+         tenant TEXT, month TEXT, first_leaf INTEGER NOT NULL,
+         PRIMARY KEY (tenant, month)))",
     "PRAGMA user_version = 1",
 };
 
