@@ -26,10 +26,12 @@ Result<Frontier> Frontier::Of(const TreeNodes& nodes) {
 }
 
 TreeState Frontier::State() const {
-  return {
-      .size = size_,
-      .root =
-          std::ranges::fold_right_last(peaks_, NodeHash).value_or(EmptyRoot())};
+  if (peaks_.empty()) return {};
+  Hash root = peaks_.back();
+  for (size_t i = peaks_.size() - 1; i > 0; --i) {
+    root = NodeHash(peaks_[i - 1], root);
+  }
+  return {.size = size_, .root = root};
 }
 
 void Frontier::Append(Hash leaf,
