@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,7 +23,7 @@ struct Role {
 
 // Who is calling, as the connection proves it.
 struct Peer {
-  std::vector<std::string> certificate_names;
+  std::span<const std::string> certificate_names;
   std::optional<uid_t> user;  // Without TLS.
 };
 

@@ -14,13 +14,12 @@ namespace custody {
 // `handle(request, response)` runs for all of them at once, so that they share
 // a group commit. The first error among them fails the RPC.
 template <typename Request, typename Response, typename Handler>
-Task<Status> HandleBatch(const Request& batch, Response& answers,
-                         Handler handle) {
+Task<Status> HandleBatch(Request& batch, Response& answers, Handler handle) {
   if (std::cmp_greater(batch.requests_size(), kMaxBatchItems)) {
     co_return Fail("a batch may hold at most {} requests", kMaxBatchItems);
   }
   std::vector<Task<Status>> tasks;
-  for (const auto& request : batch.requests()) {
+  for (auto& request : *batch.mutable_requests()) {
     tasks.push_back(handle(request, *answers.add_responses()));
   }
   co_return co_await AwaitAllSucceed(std::move(tasks));

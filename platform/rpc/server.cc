@@ -1,14 +1,10 @@
 #include "platform/rpc/server.h"
 
-#include <google/protobuf/message_lite.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/impl/service_type.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
-#include <grpcpp/server_context.h>
-#include <prometheus/counter.h>
 #include <prometheus/gauge.h>
 
 #include <algorithm>
@@ -18,6 +14,7 @@
 #include "core/base/version.h"
 #include "platform/process/signals.h"
 #include "platform/rpc/credentials.h"
+#include "platform/rpc/dispatcher.h"
 #include "platform/rpc/peer_user.h"
 #include "platform/rpc/probes.h"
 #include "platform/rpc/status.h"
@@ -38,48 +35,10 @@ Result<std::shared_ptr<grpc::ServerCredentials>> Credentials(
 }
 
 // From gRPC's "ipv4:127.0.0.1:5000" or "ipv6:%5B::1%5D:5000".
-Result<HostPort> AddressOf(const grpc::CallbackServerContext& context) {
+Result<HostPort> AddressOf(const RpcContext& context) {
   const std::string uri = context.peer();
   return HostPort::Parse(absl::StrReplaceAll(uri.substr(uri.find(':') + 1),
                                              {{"%5B", "["}, {"%5D", "]"}}));
-}
-
-Admission::Party PartyOf(const grpc::CallbackServerContext& context) {
-  const auto token = context.client_metadata().find("authorization");
-  if (token == context.client_metadata().end()) {
-    return Admission::PartyOf("", CertificateNames(context));
-  }
-  return Admission::PartyOf({token->second.data(), token->second.size()}, {});
-}
-
-struct Answering final : grpc::ServerUnaryReactor {
-  void OnDone() override { delete this; }
-
-  Admission::Ticket unsent;
-};
-
-Task<> Respond(Metrics& metrics, grpc::CallbackServerContext* context,
-               std::function<void(const grpc::Status&)> done,
-               std::string method, Result<Admission::Ticket> ticket,
-               Task<Status> work) {
-  grpc::Status status;
-  {
-    const Stopwatch stopwatch(metrics.Timer("custody_rpc_duration_seconds",
-                                            "Time to answer an RPC.",
-                                            {{"method", method}}));
-    if (!ticket) {
-      status = ToGrpcStatus(std::unexpected(ticket.error()));
-    } else if (context->IsCancelled()) {
-      status = grpc::Status::CANCELLED;
-    } else {
-      status = ToGrpcStatus(co_await std::move(work));
-    }
-  }
-  metrics
-      .Counter("custody_rpc_requests_total", "RPCs answered.",
-               {{"method", method}, {"code", CodeName(status)}})
-      .Increment();
-  done(status);
 }
 
 }  // namespace
@@ -91,13 +50,10 @@ RpcServer::~RpcServer() {
   SetHealth(Health::kWaiting);
   if (server_ == nullptr) return;
   server_->GetHealthCheckService()->Shutdown();
-  admission_.Drain();
+  dispatcher_->Drain();
   // Time for the last answers to leave. Only watchers and idle peers remain.
   server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(2));
-}
-
-void RpcServer::Add(std::unique_ptr<grpc::Service> service) {
-  services_.push_back(std::move(service));
+  dispatcher_->Stop();
 }
 
 Status RpcServer::Start(std::string_view program, const ListenFlags& flags,
@@ -121,12 +77,17 @@ Status RpcServer::Start(std::string_view program, const ListenFlags& flags,
   builder.AddChannelArgument(
       GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 2000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  // A request is buffered whole before anything knows who sent it.
-  grpc::ResourceQuota buffers;
-  builder.SetResourceQuota(
-      buffers.Resize(std::max(size_t{512} << 20, 4 * max_request_bytes)));
+  const size_t buffer_bytes =
+      std::max(size_t{512} << 20, 4 * max_request_bytes);
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(buffer_bytes));
   builder.SetMaxReceiveMessageSize(static_cast<int>(max_request_bytes));
-  for (const auto& service : services_) builder.RegisterService(service.get());
+  // So that one caller's unfinished requests leave most of that to the others.
+  constexpr size_t kMostReads = 8;
+  const size_t reads_at_once =
+      std::clamp(buffer_bytes / 4 / max_request_bytes, size_t{2}, kMostReads);
+  dispatcher_ = std::make_unique<RpcDispatcher>(
+      runtime_, builder, std::move(methods_),
+      std::bind_front(&RpcServer::Screen, this), reads_at_once);
   CatchStopSignals();
   server_ = builder.BuildAndStart();
   if (server_ == nullptr) {
@@ -135,6 +96,7 @@ Status RpcServer::Start(std::string_view program, const ListenFlags& flags,
         "--listen",
         wanted.ToString());
   }
+  dispatcher_->Start();
   SetHealth(Health::kWell);
   WriteStderr(Format("{}: listening on grpc://{} metrics={}/metrics\n", program,
                      address_.ToString(), probes_->origin()));
@@ -186,53 +148,30 @@ void RpcServer::ServeUntilStopped(const std::function<Health()>& upkeep) {
   SetHealth(Health::kWaiting);
 }
 
-std::vector<std::string> CertificateNames(
-    const grpc::CallbackServerContext& context) {
-  std::vector<std::string> names;
-  if (const auto peer = context.auth_context()) {
-    for (const grpc::string_ref& name : peer->GetPeerIdentity()) {
-      names.emplace_back(name.data(), name.size());
-    }
-  }
-  return names;
-}
-
-Status RpcServer::Authorize(const grpc::CallbackServerContext& context,
-                            std::string_view method) const {
+Status RpcServer::Authorize(std::string_view method,
+                            const RpcContext& context) const {
   if (!access_) return {};
   if (has_tls_) {
     return access_->Check(method,
-                          {.certificate_names = CertificateNames(context)});
+                          {.certificate_names = context.certificate_names()});
   }
   ASSIGN_OR_RETURN(const HostPort client, AddressOf(context));
   return access_->Check(method, {.user = UserOfConnection(client, address_)});
 }
 
-grpc::ServerUnaryReactor* RpcServer::Answer(
-    grpc::CallbackServerContext* context, std::string_view method,
-    size_t request_bytes, const google::protobuf::MessageLite& response,
-    Task<Status> work) {
-  auto* reactor = new Answering;
-  Serve(context, method, request_bytes, std::move(work),
-        [this, context, reactor, &response](const grpc::Status& status) {
-          constexpr size_t kBytesOfACall = size_t{12} << 10;
-          reactor->unsent = admission_.Hold(
-              response.ByteSizeLong() + kBytesOfACall, PartyOf(*context));
-          reactor->Finish(status);
-        });
-  return reactor;
-}
-
-void RpcServer::Serve(grpc::CallbackServerContext* context,
-                      std::string_view method, size_t request_bytes,
-                      Task<Status> work,
-                      std::function<void(const grpc::Status&)> done) {
-  auto ticket = Authorize(*context, method).and_then([&] {
-    return admission_.Enter(request_bytes, PartyOf(*context));
-  });
-  runtime_.loop.Spawn(Respond(runtime_.metrics, context, std::move(done),
-                              std::string(method), std::move(ticket),
-                              std::move(work)));
+// A token that nobody has checked could be new for every call.
+Result<size_t> RpcServer::Screen(std::string_view method,
+                                 const RpcContext& context) const {
+  RETURN_IF_ERROR(Authorize(method, context));
+  const auto names = context.certificate_names();
+  if (!check_caller_) {
+    return Admission::PartyOf(names.empty() ? context.peer() : "", names)
+        .value();
+  }
+  RETURN_IF_ERROR(check_caller_(context));
+  return Admission::PartyOf(context.Metadata("authorization").value_or(""),
+                            names)
+      .value();
 }
 
 }  // namespace custody

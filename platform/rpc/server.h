@@ -8,31 +8,25 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/base/result.h"
-#include "platform/async/admission.h"
-#include "platform/async/task.h"
 #include "platform/config/endpoint.h"
 #include "platform/flags/command.h"
 #include "platform/http/server.h"
 #include "platform/rpc/listen_flags.h"
+#include "platform/rpc/method.h"
 #include "platform/runtime/health.h"
 #include "platform/runtime/runtime.h"
 
-namespace google::protobuf {
-class MessageLite;
-}  // namespace google::protobuf
-
 namespace grpc {
-class CallbackServerContext;
 class Server;
-class ServerUnaryReactor;
-class Status;
-class Service;
 }  // namespace grpc
 
 namespace custody {
+
+class RpcDispatcher;
 
 // Hosts gRPC services with access control, health, reflection, metrics and
 // limits.
@@ -45,7 +39,18 @@ class RpcServer {
   // Reports NOT_SERVING, finishes the requests under way, and stops.
   ~RpcServer();
 
-  void Add(std::unique_ptr<grpc::Service> service);
+  // See RpcMethod::Of. The task runs on the loop, but not for a request whose
+  // client has gone.
+  template <typename Request, typename Response, typename Handler>
+  void Add(Handler handle) {
+    methods_.push_back(RpcMethod::Of<Request, Response>(std::move(handle)));
+  }
+
+  // For a service that knows its callers by tokens. `check` sees each call
+  // before its request is read, and must not block.
+  void CheckCallers(std::function<Status(const RpcContext&)> check) {
+    check_caller_ = std::move(check);
+  }
 
   // Serves what has been added, and announces the addresses on standard error.
   Status Start(std::string_view program, const ListenFlags& flags,
@@ -62,26 +67,12 @@ class RpcServer {
   const HostPort& address() const { return address_; }
   Metrics& metrics() const { return runtime_.metrics; }
 
-  // For a service's methods: runs `work` on the loop and answers with its
-  // status. Work that has started is never cancelled, but none starts for a
-  // request whose deadline has passed. The answer counts against the caller's
-  // share until it has left.
-  grpc::ServerUnaryReactor* Answer(
-      grpc::CallbackServerContext* context, std::string_view method,
-      size_t request_bytes, const google::protobuf::MessageLite& response,
-      Task<Status> work);
-
-  // The same, for one request of a stream: it hands the status to `done`, on
-  // the loop. `context` must be the stream's.
-  void Serve(grpc::CallbackServerContext* context, std::string_view method,
-             size_t request_bytes, Task<Status> work,
-             std::function<void(const grpc::Status&)> done);
-
  private:
   Status StartProbes(std::string_view program, const ListenFlags& flags);
   void SetHealth(Health health);
-  Status Authorize(const grpc::CallbackServerContext& context,
-                   std::string_view method) const;
+  Status Authorize(std::string_view method, const RpcContext& context) const;
+  Result<size_t> Screen(std::string_view method,
+                        const RpcContext& context) const;
 
   const Runtime runtime_;
   const std::function<Health()> glance_;
@@ -89,29 +80,13 @@ class RpcServer {
   bool has_tls_ = false;
   std::atomic<Health> health_ = Health::kWell;
   std::unique_ptr<HttpServer> probes_;
-  Admission admission_;
   HostPort address_;
-  std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::vector<RpcMethod> methods_;
+  std::function<Status(const RpcContext&)> check_caller_;
+  std::unique_ptr<RpcDispatcher> dispatcher_;
   std::unique_ptr<grpc::Server> server_;
 };
 
-// The names in the client's verified certificate, if it showed one.
-std::vector<std::string> CertificateNames(
-    const grpc::CallbackServerContext& context);
-
 }  // namespace custody
-
-// Defines a method of a generated callback service. `work` is an expression in
-// `context`, `request` and `response` that gives the Task<Status> to run.
-#define CUSTODY_RPC(Method, server, work)                                      \
-  grpc::ServerUnaryReactor* Method(                                            \
-      grpc::CallbackServerContext* context,                                    \
-      const agent_custody::v1::Method##Request* input,                         \
-      agent_custody::v1::Method##Response* output) override {                  \
-    const auto& request = *input;                                              \
-    auto& response = *output;                                                  \
-    return (server).Answer(context, #Method, request.ByteSizeLong(), response, \
-                           work);                                              \
-  }
 
 #endif  // PLATFORM_RPC_SERVER_H_

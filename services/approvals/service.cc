@@ -1,9 +1,8 @@
 #include "services/approvals/service.h"
 
-#include <memory>
 #include <utility>
 
-#include "agent_custody/v1/approvals.grpc.pb.h"
+#include "agent_custody/v1/approvals.pb.h"
 #include "core/json/parse.h"
 #include "core/json/write.h"
 #include "core/receipt/execution.h"
@@ -177,38 +176,29 @@ Task<Status> Handle(LocalApprovals& approvals,
       request.call_key(), request.receipt_id(), request.status());
 }
 
-Task<Status> HandleEach(LocalApprovals& approvals, const auto& request,
-                        auto& response) {
-  return HandleBatch(request, response,
-                     [&approvals](const auto& one, auto& answer) {
-                       return Handle(approvals, one, answer);
-                     });
-}
-
-class ApprovalsService final : public v1::ApprovalsService::CallbackService {
- public:
-  ApprovalsService(RpcServer& server, LocalApprovals& approvals)
-      : server_(server), approvals_(approvals) {}
-
-  CUSTODY_RPC(GetRules, server_, Handle(approvals_, request, response))
-  CUSTODY_RPC(Check, server_, Handle(approvals_, request, response))
-  CUSTODY_RPC(Consume, server_, Handle(approvals_, request, response))
-  CUSTODY_RPC(BatchCheck, server_, HandleEach(approvals_, request, response))
-  CUSTODY_RPC(BatchConsume, server_, HandleEach(approvals_, request, response))
-  CUSTODY_RPC(OpenRequest, server_, Handle(approvals_, request, response))
-  CUSTODY_RPC(ReportOutcome, server_, Handle(approvals_, request, response))
-  CUSTODY_RPC(GetSpend, server_, Handle(approvals_, request, response))
-
- private:
-  RpcServer& server_;
-  LocalApprovals& approvals_;
-};
-
 }  // namespace
 
 Status ServeApprovals(RpcServer& server, const ListenFlags& flags,
                       LocalApprovals& approvals) {
-  server.Add(std::make_unique<ApprovalsService>(server, approvals));
+  const auto one = [&approvals](const RpcContext& /*context*/,
+                                const auto& request, auto& response) {
+    return Handle(approvals, request, response);
+  };
+  const auto each = [&approvals](const RpcContext& /*context*/, auto& batch,
+                                 auto& answers) {
+    return HandleBatch(batch, answers,
+                       [&approvals](const auto& request, auto& response) {
+                         return Handle(approvals, request, response);
+                       });
+  };
+  server.Add<v1::GetRulesRequest, v1::GetRulesResponse>(one);
+  server.Add<v1::CheckRequest, v1::CheckResponse>(one);
+  server.Add<v1::ConsumeRequest, v1::ConsumeResponse>(one);
+  server.Add<v1::BatchCheckRequest, v1::BatchCheckResponse>(each);
+  server.Add<v1::BatchConsumeRequest, v1::BatchConsumeResponse>(each);
+  server.Add<v1::OpenRequestRequest, v1::OpenRequestResponse>(one);
+  server.Add<v1::ReportOutcomeRequest, v1::ReportOutcomeResponse>(one);
+  server.Add<v1::GetSpendRequest, v1::GetSpendResponse>(one);
   return server.Start("custody-approvals", flags);
 }
 

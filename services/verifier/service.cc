@@ -2,16 +2,15 @@
 
 #include <prometheus/counter.h>
 
-#include <memory>
+#include <utility>
 
-#include "agent_custody/v1/verifier.grpc.pb.h"
+#include "agent_custody/v1/verifier.pb.h"
 #include "core/json/parse.h"
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
 #include "core/text/utf8.h"
 #include "core/verify/audit.h"
 #include "platform/files/files.h"
-#include "platform/rpc/ordered_stream.h"
 
 namespace custody {
 namespace {
@@ -32,6 +31,7 @@ void WriteChecks(const Report& report, auto& response) {
 // The verifier, with the count of what it finds.
 struct Judging {
   const Verifier& verifier;
+  Witnessing witnessing;
   prometheus::Counter& valid;
   prometheus::Counter& invalid;
 };
@@ -68,9 +68,9 @@ Task<Status> Handle(const Judging& judging, const v1::VerifyRequest& request,
   co_return Judge(judging, request.bundle(), request.disclosure(), response);
 }
 
-Task<Status> HandleStreamed(const Judging& judging,
-                            const v1::VerifyStreamRequest& request,
-                            v1::VerifyStreamResponse& response) {
+Task<Status> Handle(const Judging& judging,
+                    const v1::VerifyStreamRequest& request,
+                    v1::VerifyStreamResponse& response) {
   if (const Status judged =
           Judge(judging, request.bundle(), request.disclosure(),
                 *response.mutable_verdict());
@@ -81,8 +81,7 @@ Task<Status> HandleStreamed(const Judging& judging,
   co_return Status();
 }
 
-Task<Status> Handle(const Trust& trust, const Witnessing& witnessing,
-                    const v1::AuditRequest& request,
+Task<Status> Handle(const Judging& judging, const v1::AuditRequest& request,
                     v1::AuditResponse& response) {
   CO_ASSIGN_OR_RETURN(
       const Envelope older,
@@ -99,44 +98,27 @@ Task<Status> Handle(const Trust& trust, const Witnessing& witnessing,
     proof.push_back(*hash);
   }
   CO_ASSIGN_OR_RETURN(const Audit audit,
-                      AuditHeads(older, newer, proof, trust, witnessing));
+                      AuditHeads(older, newer, proof, judging.verifier.trust(),
+                                 judging.witnessing));
   WriteChecks(audit.report, response);
   co_return Status();
 }
-
-class VerifierService final : public v1::VerifierService::CallbackService {
- public:
-  VerifierService(RpcServer& server, const Verifier& verifier,
-                  WitnessKeys witnesses)
-      : server_(server),
-        judging_{verifier, VerdictCounter(server, "valid"),
-                 VerdictCounter(server, "invalid")},
-        witnessing_{.keys = std::move(witnesses)} {}
-
-  CUSTODY_RPC(Audit, server_,
-              Handle(judging_.verifier.trust(), witnessing_, request, response))
-
-  CUSTODY_RPC(Verify, server_, Handle(judging_, request, response))
-
-  grpc::ServerBidiReactor<v1::VerifyStreamRequest, v1::VerifyStreamResponse>*
-  VerifyStream(grpc::CallbackServerContext* context) override {
-    return new OrderedStream<v1::VerifyStreamRequest, v1::VerifyStreamResponse>(
-        server_, context, "VerifyStream",
-        std::bind_front(HandleStreamed, std::cref(judging_)));
-  }
-
- private:
-  RpcServer& server_;
-  const Judging judging_;
-  const Witnessing witnessing_;
-};
 
 }  // namespace
 
 Status ServeVerifier(RpcServer& server, const ListenFlags& flags,
                      const Verifier& verifier, WitnessKeys witnesses) {
-  server.Add(std::make_unique<VerifierService>(server, verifier,
-                                               std::move(witnesses)));
+  const auto handle = [judging = Judging{verifier,
+                                         {.keys = std::move(witnesses)},
+                                         VerdictCounter(server, "valid"),
+                                         VerdictCounter(server, "invalid")}](
+                          const RpcContext& /*context*/, const auto& request,
+                          auto& response) {
+    return Handle(judging, request, response);
+  };
+  server.Add<v1::VerifyRequest, v1::VerifyResponse>(handle);
+  server.Add<v1::VerifyStreamRequest, v1::VerifyStreamResponse>(handle);
+  server.Add<v1::AuditRequest, v1::AuditResponse>(handle);
   return server.Start("custody-verifier", flags, kMaxBundleBytes);
 }
 

@@ -1,6 +1,5 @@
 #include "services/approvals/operations/service.h"
 
-#include <memory>
 #include <utility>
 
 #include "services/approvals/operations/wire.h"
@@ -59,26 +58,18 @@ Task<Status> Handle(Operations& store, const v1::ListOperationsRequest& request,
   co_return Status();
 }
 
-class OperationsService final : public v1::OperationsService::CallbackService {
- public:
-  OperationsService(RpcServer& server, Operations& store)
-      : server_(server), store_(store) {}
-
-  CUSTODY_RPC(GetBudgets, server_, Handle(store_, request, response))
-  CUSTODY_RPC(ReserveOperation, server_, Handle(store_, request, response))
-  CUSTODY_RPC(UpdateOperation, server_, Handle(store_, request, response))
-  CUSTODY_RPC(GetOperation, server_, Handle(store_, request, response))
-  CUSTODY_RPC(ListOperations, server_, Handle(store_, request, response))
-
- private:
-  RpcServer& server_;
-  Operations& store_;
-};
-
 }  // namespace
 
 void AddOperationsService(RpcServer& server, Operations& operations) {
-  server.Add(std::make_unique<OperationsService>(server, operations));
+  const auto handle = [&operations](const RpcContext& /*context*/,
+                                    const auto& request, auto& response) {
+    return Handle(operations, request, response);
+  };
+  server.Add<v1::GetBudgetsRequest, v1::GetBudgetsResponse>(handle);
+  server.Add<v1::ReserveOperationRequest, v1::ReserveOperationResponse>(handle);
+  server.Add<v1::UpdateOperationRequest, v1::UpdateOperationResponse>(handle);
+  server.Add<v1::GetOperationRequest, v1::GetOperationResponse>(handle);
+  server.Add<v1::ListOperationsRequest, v1::ListOperationsResponse>(handle);
 }
 
 }  // namespace custody

@@ -23,29 +23,29 @@ json::Value EnvelopeIn(const auto& request) {
   return json::Parse(request.envelope()).value_or(nullptr);
 }
 
-class RequestsService final : public v1::RequestsService::CallbackService {
- public:
-  RequestsService(RpcServer& server, Inbox& inbox)
-      : server_(server), inbox_(inbox) {}
+Task<Status> Handle(Inbox& inbox, const v1::ListRequestsRequest& request,
+                    v1::ListRequestsResponse& response) {
+  return Fill(inbox.List({request.include_settled(), request.after_version()}),
+              response.mutable_list());
+}
 
-  CUSTODY_RPC(ListRequests, server_,
-              Fill(inbox_.List({request.include_settled(),
-                                request.after_version()}),
-                   response.mutable_list()))
-  CUSTODY_RPC(GetRequest, server_,
-              Fill(inbox_.Get(request.request_id(), std::nullopt),
-                   response.mutable_request()))
-  CUSTODY_RPC(ApproveRequest, server_,
-              Fill(inbox_.Approve(request.request_id(), EnvelopeIn(request)),
-                   response.mutable_request()))
-  CUSTODY_RPC(DenyRequest, server_,
-              Fill(inbox_.Deny(request.request_id(), EnvelopeIn(request)),
-                   response.mutable_request()))
+Task<Status> Handle(Inbox& inbox, const v1::GetRequestRequest& request,
+                    v1::GetRequestResponse& response) {
+  return Fill(inbox.Get(request.request_id(), std::nullopt),
+              response.mutable_request());
+}
 
- private:
-  RpcServer& server_;
-  Inbox& inbox_;
-};
+Task<Status> Handle(Inbox& inbox, const v1::ApproveRequestRequest& request,
+                    v1::ApproveRequestResponse& response) {
+  return Fill(inbox.Approve(request.request_id(), EnvelopeIn(request)),
+              response.mutable_request());
+}
+
+Task<Status> Handle(Inbox& inbox, const v1::DenyRequestRequest& request,
+                    v1::DenyRequestResponse& response) {
+  return Fill(inbox.Deny(request.request_id(), EnvelopeIn(request)),
+              response.mutable_request());
+}
 
 class RemoteInbox final : public Inbox {
  public:
@@ -112,7 +112,14 @@ class RemoteInbox final : public Inbox {
 }  // namespace
 
 void AddRequestsService(RpcServer& server, Inbox& inbox) {
-  server.Add(std::make_unique<RequestsService>(server, inbox));
+  const auto handle = [&inbox](const RpcContext& /*context*/,
+                               const auto& request, auto& response) {
+    return Handle(inbox, request, response);
+  };
+  server.Add<v1::ListRequestsRequest, v1::ListRequestsResponse>(handle);
+  server.Add<v1::GetRequestRequest, v1::GetRequestResponse>(handle);
+  server.Add<v1::ApproveRequestRequest, v1::ApproveRequestResponse>(handle);
+  server.Add<v1::DenyRequestRequest, v1::DenyRequestResponse>(handle);
 }
 
 Result<std::unique_ptr<Inbox>> ConnectToInbox(FileSystem& files,

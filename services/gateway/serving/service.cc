@@ -1,11 +1,9 @@
 #include "services/gateway/serving/service.h"
 
-#include <grpcpp/security/auth_context.h>
-
 #include <memory>
 #include <utility>
 
-#include "agent_custody/v1/gateway.grpc.pb.h"
+#include "agent_custody/v1/gateway.pb.h"
 #include "core/json/parse.h"
 #include "core/json/write.h"
 #include "core/text/utf8.h"
@@ -16,7 +14,6 @@ namespace custody {
 namespace {
 
 namespace v1 = agent_custody::v1;
-using Context = grpc::CallbackServerContext;
 
 v1::ExecutionStatus ToProto(ExecutionStatus status) {
   switch (status) {
@@ -52,35 +49,24 @@ Result<ToolCall> ReadCall(const v1::CallToolRequest& request) {
   return call;
 }
 
-class GatewayService final : public v1::GatewayService::CallbackService {
+class GatewayService {
  public:
-  GatewayService(RpcServer& server, Gateway& gateway, Callers& callers)
-      : server_(server), gateway_(gateway), callers_(callers) {}
+  GatewayService(Gateway& gateway, Callers& callers)
+      : gateway_(gateway), callers_(callers) {}
 
-  CUSTODY_RPC(ListTools, server_, Handle(*context, request, response))
-  CUSTODY_RPC(CallTool, server_, Handle(*context, request, response))
-  CUSTODY_RPC(GetReceipt, server_, Handle(*context, request, response))
-
- private:
-  Result<std::shared_ptr<Caller>> Identify(const Context& context) const {
-    const auto& metadata = context.client_metadata();
-    if (const auto header = metadata.find("authorization");
-        header != metadata.end()) {
-      return callers_.Identify(
-          std::string_view(header->second.data(), header->second.size()), {});
-    }
-    return callers_.Identify(std::nullopt, CertificateNames(context));
-  }
-
-  Result<std::shared_ptr<Session>> SessionOf(const Context& context,
-                                             std::string_view grant) {
+  Status Screen(const RpcContext& context) const {
     ASSIGN_OR_RETURN(const auto caller, Identify(context));
-    return caller->SessionFor(WithoutByteOrderMark(grant));
+    if (caller->rate().Admit()) return {};
+    return Because("OVERLOADED",
+                   Fail(ErrorCode::kOverloaded,
+                        "this caller is over its limit of {} requests a "
+                        "second; nothing was done, so try again shortly",
+                        gateway_.parts().config.http.requests_per_second));
   }
 
-  Task<Status> Handle(const Context& context,
+  Task<Status> Handle(const RpcContext& context,
                       const v1::ListToolsRequest& request,
-                      v1::ListToolsResponse& response) {
+                      v1::ListToolsResponse& response) const {
     CO_ASSIGN_OR_RETURN(const auto session,
                         SessionOf(context, request.grant()));
     CO_RETURN_IF_ERROR(gateway_.parts().CheckUsable(session->grant()));
@@ -94,14 +80,14 @@ class GatewayService final : public v1::GatewayService::CallbackService {
     co_return Status();
   }
 
-  Task<Status> Handle(const Context& context,
+  Task<Status> Handle(const RpcContext& context,
                       const v1::CallToolRequest& request,
-                      v1::CallToolResponse& response) {
+                      v1::CallToolResponse& response) const {
     CO_ASSIGN_OR_RETURN(const auto session,
                         SessionOf(context, request.grant()));
     CO_ASSIGN_OR_RETURN(ToolCall call, ReadCall(request));
     CallControl control{
-        .client_has_gone = [&context] { return context.IsCancelled(); }};
+        .client_has_gone = [&context] { return context.cancelled(); }};
     call.control = &control;
     CO_ASSIGN_OR_RETURN(CallAnswer answer,
                         co_await gateway_.Call(*session, std::move(call)));
@@ -114,9 +100,9 @@ class GatewayService final : public v1::GatewayService::CallbackService {
     co_return Status();
   }
 
-  Task<Status> Handle(const Context& context,
+  Task<Status> Handle(const RpcContext& context,
                       const v1::GetReceiptRequest& request,
-                      v1::GetReceiptResponse& response) {
+                      v1::GetReceiptResponse& response) const {
     CO_ASSIGN_OR_RETURN(const auto caller, Identify(context));
     CO_ASSIGN_OR_RETURN(const json::Value bundle,
                         co_await gateway_.ReadReceipt(caller->config().agent,
@@ -125,7 +111,19 @@ class GatewayService final : public v1::GatewayService::CallbackService {
     co_return Status();
   }
 
-  RpcServer& server_;
+ private:
+  Result<std::shared_ptr<Caller>> Identify(const RpcContext& context) const {
+    return callers_.Identify(context.Metadata("authorization"),
+                             context.certificate_names());
+  }
+
+  // A token can be removed while its request is still arriving.
+  Result<std::shared_ptr<Session>> SessionOf(const RpcContext& context,
+                                             std::string_view grant) const {
+    ASSIGN_OR_RETURN(const auto caller, Identify(context));
+    return caller->SessionFor(WithoutByteOrderMark(grant));
+  }
+
   Gateway& gateway_;
   Callers& callers_;
 };
@@ -134,7 +132,15 @@ class GatewayService final : public v1::GatewayService::CallbackService {
 
 Status ServeGateway(RpcServer& server, const ListenFlags& flags,
                     Gateway& gateway, Callers& callers) {
-  server.Add(std::make_unique<GatewayService>(server, gateway, callers));
+  const GatewayService service(gateway, callers);
+  server.CheckCallers(std::bind_front(&GatewayService::Screen, service));
+  const auto handle = [service](const RpcContext& context, const auto& request,
+                                auto& response) {
+    return service.Handle(context, request, response);
+  };
+  server.Add<v1::ListToolsRequest, v1::ListToolsResponse>(handle);
+  server.Add<v1::CallToolRequest, v1::CallToolResponse>(handle);
+  server.Add<v1::GetReceiptRequest, v1::GetReceiptResponse>(handle);
   return server.Start("custody-gateway", flags,
                       gateway.parts().config.max_request_bytes);
 }

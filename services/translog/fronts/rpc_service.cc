@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include "agent_custody/v1/translog.grpc.pb.h"
+#include "agent_custody/v1/translog.pb.h"
 #include "core/json/write.h"
 #include "core/merkle/tenancy.h"
 #include "platform/http/message.h"
@@ -19,7 +19,7 @@ Result<Hash> ReadHash(std::string_view bytes) {
   return Fail("a leaf hash must be 32 bytes");
 }
 
-Result<Leaf> ReadLeaf(const Tenant& tenant, const v1::Leaf& leaf) {
+Result<Leaf> ReadLeaf(const Tenant& tenant, v1::Leaf& leaf) {
   if (leaf.has_hash()) {
     ASSIGN_OR_RETURN(const Hash hash, ReadHash(leaf.hash()));
     return Leaf{.hash = hash};
@@ -29,7 +29,7 @@ Result<Leaf> ReadLeaf(const Tenant& tenant, const v1::Leaf& leaf) {
     return Fail("a leaf must hold 1 to {} bytes; append a larger one by hash",
                 kMaxLeafBytes);
   }
-  return Leaf::Of(leaf.content());
+  return Leaf::Of(std::move(*leaf.mutable_content()));
 }
 
 void WriteProof(const LogProof& proof, v1::Inclusion& out) {
@@ -44,11 +44,11 @@ Result<uint64_t> PageSize(uint32_t limit, uint64_t most) {
   return limit == 0 ? most : limit;
 }
 
-Task<Status> Handle(Tenant& tenant, const v1::AppendRequest& request,
+Task<Status> Handle(Tenant& tenant, v1::AppendRequest& request,
                     v1::AppendResponse& response) {
   CO_RETURN_IF_ERROR(tenant.AdmitAppend());
   std::vector<Leaf> leaves;
-  for (const v1::Leaf& leaf : request.leaves()) {
+  for (v1::Leaf& leaf : *request.mutable_leaves()) {
     CO_ASSIGN_OR_RETURN(leaves.emplace_back(), ReadLeaf(tenant, leaf));
   }
   CO_ASSIGN_OR_RETURN(const LogProof proof,
@@ -57,12 +57,11 @@ Task<Status> Handle(Tenant& tenant, const v1::AppendRequest& request,
   co_return Status();
 }
 
-Task<Status> Handle(Tenant& tenant, const v1::BatchAppendRequest& request,
+Task<Status> Handle(Tenant& tenant, v1::BatchAppendRequest& request,
                     v1::BatchAppendResponse& response) {
-  return HandleBatch(request, response,
-                     [&tenant](const auto& one, auto& answer) {
-                       return Handle(tenant, one, answer);
-                     });
+  return HandleBatch(request, response, [&tenant](auto& one, auto& answer) {
+    return Handle(tenant, one, answer);
+  });
 }
 
 Task<Status> Handle(Tenant& tenant, const v1::GetHeadRequest& /*request*/,
@@ -129,69 +128,63 @@ Task<Status> Handle(Tenant& tenant, const v1::ListCheckpointsRequest& request,
   co_return Status();
 }
 
-std::optional<std::string_view> Metadata(
-    const grpc::CallbackServerContext& context, std::string_view key) {
-  const auto found = context.client_metadata().find({key.data(), key.size()});
-  if (found == context.client_metadata().end()) return std::nullopt;
-  return std::string_view(found->second.data(), found->second.size());
+enum class Needs : bool { kNothing, kToken };
+
+// This front is on loopback or behind mutual TLS. That is enough for the
+// default tenant, until it is given a token.
+Result<std::shared_ptr<Tenant>> TenantFor(Tenants& tenants,
+                                          const RpcContext& context,
+                                          Needs needs) {
+  const auto token =
+      BearerToken(context.Metadata("authorization").value_or(""));
+  auto caller = tenants.Find(
+      context.Metadata(kTenantMetadata).value_or(kDefaultTenant), token);
+  // NOT_FOUND is what a proof says of a missing leaf.
+  if (FailedWith(caller, ErrorCode::kNotFound)) {
+    caller.error().code = ErrorCode::kFailedPrecondition;
+    caller.error().reason = "UNKNOWN_TENANT";
+  }
+  RETURN_IF_ERROR(caller);
+  Tenant& tenant = *caller->tenant;
+  const bool is_open =
+      tenant.id() == kDefaultTenant && !tenant.record()->has_had_token;
+  if (!caller->has_token && !is_open) {
+    if (needs == Needs::kToken || token) {
+      return Because("UNKNOWN_CALLER",
+                     Fail(ErrorCode::kUnauthenticated, "unauthorized"));
+    }
+    RETURN_IF_ERROR(tenant.AdmitAnonymousRead());
+  }
+  return std::move(caller->tenant);
 }
 
-class TranslogService final : public v1::TranslogService::CallbackService {
- public:
-  TranslogService(RpcServer& server, Tenants& tenants)
-      : server_(server), tenants_(tenants) {}
-
-  CUSTODY_RPC(Append, server_, Serve(*context, kToken, request, response))
-  CUSTODY_RPC(BatchAppend, server_, Serve(*context, kToken, request, response))
-  CUSTODY_RPC(ListLeaves, server_, Serve(*context, kToken, request, response))
-  CUSTODY_RPC(GetHead, server_, Serve(*context, kNothing, request, response))
-  CUSTODY_RPC(GetInclusionProof, server_,
-              Serve(*context, kNothing, request, response))
-  CUSTODY_RPC(GetConsistencyProof, server_,
-              Serve(*context, kNothing, request, response))
-  CUSTODY_RPC(ListCheckpoints, server_,
-              Serve(*context, kNothing, request, response))
-
- private:
-  enum Needs : uint8_t { kNothing, kToken };
-
-  // This front is on loopback or behind mutual TLS. That is enough for the
-  // default tenant, until it is given a token.
-  template <typename Request, typename Response>
-  Task<Status> Serve(const grpc::CallbackServerContext& context, Needs needs,
-                     const Request& request, Response& response) {
-    const auto token =
-        BearerToken(Metadata(context, "authorization").value_or(""));
-    auto caller = tenants_.Find(
-        Metadata(context, kTenantMetadata).value_or(kDefaultTenant), token);
-    // NOT_FOUND is what a proof says of a missing leaf.
-    if (FailedWith(caller, ErrorCode::kNotFound)) {
-      caller.error().code = ErrorCode::kFailedPrecondition;
-      caller.error().reason = "UNKNOWN_TENANT";
-    }
-    CO_RETURN_IF_ERROR(caller);
-    Tenant& tenant = *caller->tenant;
-    const bool is_open =
-        tenant.id() == kDefaultTenant && !tenant.record()->has_had_token;
-    if (!caller->has_token && !is_open) {
-      if (needs == kToken || token) {
-        co_return Because("UNKNOWN_CALLER",
-                          Fail(ErrorCode::kUnauthenticated, "unauthorized"));
-      }
-      CO_RETURN_IF_ERROR(tenant.AdmitAnonymousRead());
-    }
-    co_return co_await Handle(tenant, request, response);
-  }
-
-  RpcServer& server_;
-  Tenants& tenants_;
-};
+template <typename Request, typename Response>
+Task<Status> Serve(Tenants& tenants, Needs needs, const RpcContext& context,
+                   Request& request, Response& response) {
+  CO_ASSIGN_OR_RETURN(const auto tenant, TenantFor(tenants, context, needs));
+  co_return co_await Handle(*tenant, request, response);
+}
 
 }  // namespace
 
 Status ServeTranslog(RpcServer& server, const ListenFlags& flags,
                      Tenants& tenants) {
-  server.Add(std::make_unique<TranslogService>(server, tenants));
+  const auto needing = [&tenants](Needs needs) {
+    return [&tenants, needs](const RpcContext& context, auto& request,
+                             auto& response) {
+      return Serve(tenants, needs, context, request, response);
+    };
+  };
+  const auto guarded = needing(Needs::kToken);
+  const auto open = needing(Needs::kNothing);
+  server.Add<v1::AppendRequest, v1::AppendResponse>(guarded);
+  server.Add<v1::BatchAppendRequest, v1::BatchAppendResponse>(guarded);
+  server.Add<v1::ListLeavesRequest, v1::ListLeavesResponse>(guarded);
+  server.Add<v1::GetHeadRequest, v1::GetHeadResponse>(open);
+  server.Add<v1::GetInclusionProofRequest, v1::GetInclusionProofResponse>(open);
+  server.Add<v1::GetConsistencyProofRequest, v1::GetConsistencyProofResponse>(
+      open);
+  server.Add<v1::ListCheckpointsRequest, v1::ListCheckpointsResponse>(open);
   return server.Start("custody-translog", flags);
 }
 
