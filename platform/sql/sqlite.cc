@@ -4,19 +4,25 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <map>
 #include <ranges>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "absl/log/log.h"
+#include "core/base/instant.h"
 #include "platform/files/files.h"
 
 namespace custody {
 namespace {
 
 namespace fs = std::filesystem;
+
+// For another process's lock.
+constexpr Duration kPatience(10'000);
 
 // Returns the file's stamp.
 Result<FileStamp> PrepareFile(const std::string& path) {
@@ -62,12 +68,10 @@ class Sqlite final : public Database {
                         nullptr) != SQLITE_OK) {
       return Failure();
     }
-    sqlite3_busy_timeout(handle_, 10'000);
+    sqlite3_busy_timeout(handle_, static_cast<int>(kPatience.count()));
     RETURN_IF_ERROR(Run("PRAGMA journal_mode = WAL", {}));
     RETURN_IF_ERROR(Run("PRAGMA synchronous = EXTRA", {}));
-    // After a failed sync the cache can hold frames that will never reach the
-    // disk, and a power cut would then drop every later commit with them.
-    RETURN_IF_ERROR(Run("PRAGMA wal_checkpoint(TRUNCATE)", {}));
+    RETURN_IF_ERROR(EmptyWal());
     return Migrate(schema, {});
   }
 
@@ -104,6 +108,24 @@ class Sqlite final : public Database {
   }
 
  private:
+  // After a failed sync the cache can hold frames that will never reach the
+  // disk, and a power cut would then drop every later commit with them.
+  Status EmptyWal() {
+    const auto give_up = std::chrono::steady_clock::now() + kPatience;
+    while (std::chrono::steady_clock::now() < give_up) {
+      // Being blocked is no error to SQLite, but a 1 in the first column. It
+      // waits for a transaction, but not for another checkpoint.
+      ASSIGN_OR_RETURN(const Rows outcome,
+                       Run("PRAGMA wal_checkpoint(TRUNCATE)", {}));
+      if (outcome[0][0] == "0") return {};
+      std::this_thread::sleep_for(Duration(10));
+    }
+    return Fail(ErrorCode::kUnavailable,
+                "another program keeps a transaction open on {}; end it, and "
+                "try again",
+                path_);
+  }
+
   Result<sqlite3_stmt*> Prepare(std::string_view sql) {
     sqlite3_stmt*& statement = statements_[sql];
     if (statement != nullptr) return statement;
@@ -138,7 +160,7 @@ class Sqlite final : public Database {
       failed_ = true;
       // For the other processes, as in Open.
       RollBack();
-      std::ignore = Queue("PRAGMA wal_checkpoint(TRUNCATE)");
+      std::ignore = EmptyWal();
     }
     return committed;
   }

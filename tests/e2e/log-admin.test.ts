@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
 import { type TestContext, test } from "node:test";
 import { LOG_ID, TRUST_WITH_LOG } from "../../examples/lib/deployment.ts";
 import { readReceipt } from "../../examples/lib/receipts.ts";
@@ -329,4 +330,14 @@ test("a store that does not open costs one tenant its service, and the server it
   assert.match(body.error, /^log unavailable: /);
   await main.append("a");
   await untilStatus(main, "health", 503);
+});
+
+test("the registry is not opened while a reader keeps its write-ahead log from being emptied", async (t) => {
+  const site = new TestSite(t);
+  await DIR_STORE.prepare(site);
+  const reader = new DatabaseSync(site.path("translog/registry/registry.db"));
+  reader.exec("PRAGMA user_version = 1; BEGIN; SELECT * FROM store");
+  await assertRefused(site, ["tenant", "list"], /keeps a transaction open/);
+  reader.close();
+  await admin(site, "tenant", "list");
 });
