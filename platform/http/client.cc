@@ -4,9 +4,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <future>
 #include <mutex>
 #include <thread>
@@ -171,8 +171,6 @@ class HttpClient::Worker {
 
 HttpClient::HttpClient(std::optional<std::string> ca_file) {
   curl_global_init(CURL_GLOBAL_DEFAULT);
-  const char* named = std::getenv("SSL_CERT_FILE");
-  if (!ca_file && named != nullptr && *named != '\0') ca_file = named;
   worker_ = std::make_unique<Worker>(std::move(ca_file));
 }
 

@@ -33,9 +33,9 @@ struct HttpCall {
   std::function<bool(HttpResponse&)> on_data;
 };
 
-// Makes any number of HTTP requests at once, on a thread of its own, which also
-// runs the callbacks. It follows no redirect, and uses the environment's proxy
-// for all but loopback. Thread-safe.
+// Makes any number of HTTP/1.1 requests at once, on a thread of its own, which
+// also runs the callbacks. It follows no redirect, and uses the environment's
+// proxy for all but loopback. Thread-safe.
 //
 // An error never quotes the request. Its code says how far that got:
 //   kFailedPrecondition: it was not sent.
@@ -46,7 +46,7 @@ class HttpClient {
   using Done = std::move_only_function<void(Result<HttpResponse>)>;
 
   // Servers' certificates are checked against `ca_file`, else the file in
-  // $SSL_CERT_FILE, else the public web's authorities.
+  // $SSL_CERT_FILE, else the distribution's bundle.
   explicit HttpClient(std::optional<std::string> ca_file = std::nullopt);
   // Fails the requests under way.
   ~HttpClient();

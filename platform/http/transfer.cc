@@ -18,7 +18,8 @@ using CurlNumber = long;
 // libcurl's own default is a path on the machine that built it.
 const char* SystemAuthorities() {
   static const char* const path = []() -> const char* {
-    if (const char* chosen = std::getenv("SSL_CERT_FILE")) return chosen;
+    const char* chosen = std::getenv("SSL_CERT_FILE");
+    if (chosen != nullptr && *chosen != '\0') return chosen;
     for (const char* bundle : {"/etc/pki/tls/certs/ca-bundle.crt",
                                "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
       if (access(bundle, R_OK) == 0) return bundle;
@@ -46,6 +47,9 @@ Transfer::Transfer(HttpCall call, HttpClient::Done done,
   };
   set(CURLOPT_URL, call_.url.c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https");
+  // An HTTP/2 server may refuse any stream and expect it again. BeforeSending
+  // cannot tell that from a request that was acted on.
+  set(CURLOPT_HTTP_VERSION, CurlNumber{CURL_HTTP_VERSION_1_1});
   set(CURLOPT_PATH_AS_IS, CurlNumber{1});
   set(CURLOPT_CUSTOMREQUEST, call_.method.c_str());
   set(CURLOPT_HTTPHEADER, headers_);
@@ -81,7 +85,8 @@ Transfer::~Transfer() {
 }
 
 // Left alone, libcurl sends even a POST again if a kept connection closes
-// without an answer, although the server may have acted on it.
+// without an answer, although the server may have acted on it. It asks here
+// before every attempt, whatever the reason for it.
 int Transfer::BeforeSending(void* self, char*, char*, int, int) {
   auto& transfer = *static_cast<Transfer*>(self);
   const HttpCall& call = transfer.call_;

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type RequestListener } from "node:http";
+import { constants, createSecureServer } from "node:http2";
 import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { type TestContext, test } from "node:test";
@@ -58,10 +59,17 @@ async function startApi(site: TestSite, tls?: { key: string; cert: string }): Pr
   return api;
 }
 
-function serve(site: TestSite, api: Api, rest: Config = {}, changes: Config = {}) {
+function serve(
+  site: TestSite,
+  api: Pick<Api, "url">,
+  rest: Config = {},
+  changes: Config = {},
+  env = {},
+) {
   site.write("grant.json", site.signGrant({ scopes: TOOLS.map(({ name }) => name) }));
   const upstream = { rest: { baseUrl: `${api.url}/v1`, tools: TOOLS, ...rest } };
-  return site.serveStdio({ upstream, precommit: undefined, approvals: undefined, ...changes }, ENV);
+  const config = { upstream, precommit: undefined, approvals: undefined, ...changes };
+  return site.serveStdio(config, { ...ENV, ...env });
 }
 
 async function setUp(t: TestContext, rest?: Config, changes?: Config) {
@@ -309,8 +317,29 @@ test("over https, a request goes only to a server that caFile vouches for", asyn
     cert: site.read("tls/api.pem"),
   });
   const wary = await serve(site, api, { tokenEnv: "API_TOKEN" });
-  assert.match((await wary.call("get", { id: 7 })).reason, /certificate/i);
+  const { reason } = await wary.call("get", { id: 7 });
+  assert.match(reason, /certificate/i);
+  const asIfUnset = await serve(site, api, {}, {}, { SSL_CERT_FILE: "" });
+  assert.equal((await asIfUnset.call("get", { id: 7 })).reason, reason);
   assert.equal(api.seen.length, 0);
   const trusting = await serve(site, api, { tokenEnv: "API_TOKEN", caFile: "tls/ca.pem" });
   assertAnswer(await trusting.call("get", { id: 7 }), "executed");
+});
+
+test("a call is not lost to a server that refuses HTTP/2 streams", async (t) => {
+  const site = new TestSite(t);
+  await issueCertificates(site, "ca", "api");
+  const tls = { key: site.read("tls/api.key"), cert: site.read("tls/api.pem"), allowHTTP1: true };
+  const versions: string[] = [];
+  const server = createSecureServer(tls, (request, response) => {
+    versions.push(request.httpVersion);
+    if (request.httpVersion === "1.1") response.end("{}");
+    else request.stream.close(constants.NGHTTP2_REFUSED_STREAM);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  site.onClose(() => server.close());
+  const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const agent = await serve(site, { url }, { caFile: "tls/ca.pem" });
+  const { status } = await agent.call("replace", { id: 7 });
+  assert.deepEqual([status, versions], ["executed", ["1.1"]]);
 });
