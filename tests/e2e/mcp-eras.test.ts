@@ -17,6 +17,7 @@ import {
   connectAgent,
   LINKS,
   link,
+  listen,
   pair,
   said,
   siteGranting,
@@ -24,7 +25,7 @@ import {
   untilReceipt,
   watch,
 } from "./support/mcp.ts";
-import { LIST_CHANGED } from "./support/mcp-server.ts";
+import { type Exchange, HttpEndpoint, LIST_CHANGED } from "./support/mcp-server.ts";
 import { ARGS, assertAnswer, TestSite } from "./support/site.ts";
 
 const STDIO = link("stdio", LEGACY);
@@ -250,3 +251,29 @@ test("Mcp-Param headers are checked against the arguments, and made afresh for t
     [["eu", undefined]],
   );
 });
+
+test("a tool with a misplaced x-mcp-header is left out, with a warning", async (t) => {
+  const site = siteGranting(t, "work");
+  const properties = { regions: { type: "array", items: { "x-mcp-header": "Region" } } };
+  const tools = [{ name: "work", inputSchema: { type: "object", properties } }, REFUND];
+  const upstream = await Upstream.start(site, link("HTTP", MODERN), tools);
+  const agent = await site.serveStdio({ upstream: upstream.config });
+  assert.deepEqual(await agent.toolNames(), [REFUND]);
+  await agent.child.announces(/tool "work" is left out: .*x-mcp-header/);
+});
+
+for (const [version, names] of [
+  [LEGACY, [REFUND]],
+  [MODERN, [REFUND, "work"]],
+] as const) {
+  test(`an empty cursor ${names.length > 1 ? "continues" : "ends"} a list of ${version}`, async (t) => {
+    const site = siteGranting(t, "work");
+    const list = ({ params }: Exchange) =>
+      params.cursor === ""
+        ? { tools: [{ name: "work" }] }
+        : { tools: [{ name: REFUND }], nextCursor: "" };
+    const endpoint = new HttpEndpoint({ version, toolbox: { list, call: () => ({}) } }, () => {});
+    const { url } = await listen(site, endpoint.listener);
+    assert.deepEqual(await (await site.serveStdio({ upstream: { url } })).toolNames(), names);
+  });
+}

@@ -72,9 +72,35 @@ Status ForEachMirrored(const json::Value& schema, const json::Value& args,
   return {};
 }
 
+// Whether there is an annotation that ForEachMirrored would not visit.
+bool HasStrayAnnotation(const json::Value& schema, bool reachable) {
+  constexpr std::string_view kHoldData[] = {"const", "default", "enum",
+                                            "examples"};
+  for (const auto& [keyword, value] : schema.members()) {
+    if (keyword == "properties") {
+      for (const json::Member& property : value.members()) {
+        if (HasStrayAnnotation(property.value, reachable)) return true;
+      }
+    } else if (keyword == kAnnotation) {
+      if (!reachable) return true;
+    } else if (!std::ranges::contains(kHoldData, keyword) &&
+               HasStrayAnnotation(value, /*reachable=*/false)) {
+      return true;
+    }
+  }
+  return std::ranges::any_of(schema.items(), [](const json::Value& item) {
+    return HasStrayAnnotation(item, /*reachable=*/false);
+  });
+}
+
 }  // namespace
 
 Status CheckHeaderAnnotations(const json::Value& definition) {
+  if (const json::Value& root = definition["inputSchema"];
+      root.Has(kAnnotation) || HasStrayAnnotation(root, /*reachable=*/true)) {
+    return Fail("it has an {} that is not reached by `properties` alone",
+                kAnnotation);
+  }
   std::set<std::string> seen;
   return ForEachMirrored(
       definition["inputSchema"], nullptr,
@@ -86,7 +112,10 @@ Status CheckHeaderAnnotations(const json::Value& definition) {
             type != "object" && type != "array") {
           return {};
         }
-        return Fail("it has an invalid {}", kAnnotation);
+        return Fail(
+            "each {} must be a distinct header name, on a string, an integer "
+            "or a boolean",
+            kAnnotation);
       });
 }
 

@@ -45,5 +45,25 @@ TEST(HeadersTest, NoArgumentCanEndItsHeaderOrDisagreeWithIt) {
   }
 }
 
+TEST(HeadersTest, AnAnnotationIsValidOnlyOnAChainOfProperties) {
+  const auto check = [](std::string_view schema) {
+    return CheckHeaderAnnotations(
+        json::Object().Set("inputSchema", Json(schema)));
+  };
+  for (const char* valid :
+       {R"({"properties":{"a":{"properties":{"b":{"x-mcp-header":"B"}}}}})",
+        R"({"items":{"properties":{"x-mcp-header":{}}}})",
+        R"({"default":{"x-mcp-header":"B"}})"}) {
+    EXPECT_THAT(check(valid), IsOk()) << valid;
+  }
+  for (const char* stray :
+       {R"({"x-mcp-header":"B"})",
+        R"({"properties":{"a":{"items":{"x-mcp-header":"B"}}}})",
+        R"({"anyOf":[{"properties":{"b":{"x-mcp-header":"B"}}}]})",
+        R"({"$defs":{"b":{"x-mcp-header":"B"}}})"}) {
+    EXPECT_THAT(check(stray), FailsWith("not reached")) << stray;
+  }
+}
+
 }  // namespace
 }  // namespace custody::mcp

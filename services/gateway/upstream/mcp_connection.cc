@@ -136,8 +136,7 @@ Task<UpstreamAnswer> McpConnection::Initialize(std::string_view version,
 Task<Result<std::vector<json::Value>>> McpConnection::ListTools(
     CallControl* control) {
   constexpr int kMaxPages = 10'000;
-  const bool mirrors_arguments = stateless_ && transport_->uses_http();
-  constexpr size_t kMaxListBytes = size_t{32} << 20;
+  constexpr size_t kMaxListBytes = mcp::kMaxMessageBytes;
   std::vector<json::Value> tools;
   size_t bytes = 0;
   json::Object params;
@@ -150,8 +149,12 @@ Task<Result<std::vector<json::Value>>> McpConnection::ListTools(
           WasRefused(page) ? ErrorCode::kInvalid : ErrorCode::kUnavailable,
           "{}", page.error().message);
     }
-    bytes += json::Compact(*page).size();
-    if (pages > 0 && bytes > kMaxListBytes) {
+    // Only the stateless revision says that an empty cursor is not the end.
+    const std::string* cursor = (*page)["nextCursor"].string();
+    const bool is_last = cursor == nullptr || (cursor->empty() && !stateless_);
+    // A lone page is within the limit, as any one message is.
+    if (pages > 0 || !is_last) bytes += json::Compact(*page).size();
+    if (bytes > kMaxListBytes) {
       co_return Fail("its list of tools is over the limit of {}",
                      SizeText(kMaxListBytes));
     }
@@ -159,12 +162,10 @@ Task<Result<std::vector<json::Value>>> McpConnection::ListTools(
       if (tool["name"].text().empty()) {
         co_return Fail("it lists a tool with no name");
       }
-      if (!mirrors_arguments || mcp::CheckHeaderAnnotations(tool)) {
-        tools.push_back(tool);
-      }
+      tools.push_back(tool);
     }
-    if ((*page)["nextCursor"].text().empty()) co_return tools;
-    params.Set("cursor", (*page)["nextCursor"]);
+    if (is_last) co_return tools;
+    params.Set("cursor", *cursor);
   }
   co_return Fail("its list of tools has more than {} pages", kMaxPages);
 }
@@ -176,7 +177,7 @@ Task<UpstreamAnswer> McpConnection::CallTool(const UpstreamCall& call) {
   for (const auto& [key, value] : call.continuation) params.Set(key, value);
   RpcCall rpc =
       Prepare("tools/call", std::move(params), call.meta, call.capabilities);
-  if (stateless_ && transport_->uses_http()) {
+  if (mirrors_arguments()) {
     mcp::AddCallHeaders(call.definition, call.args, rpc.headers);
   }
   rpc.valid_for = call.valid_for;

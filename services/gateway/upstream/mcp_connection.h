@@ -32,6 +32,10 @@ class McpConnection {
       : transport_(std::move(transport)) {}
 
   bool stateless() const { return stateless_; }
+  // Whether a call repeats in headers the arguments that its tool marks.
+  bool mirrors_arguments() const {
+    return stateless_ && transport_->uses_http();
+  }
   McpTransport& transport() { return *transport_; }
 
   // Every page of them. Fails with kUnavailable if the server did not answer.

@@ -7,10 +7,12 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "core/json/write.h"
 #include "core/text/unicode.h"
 #include "platform/async/event.h"
+#include "services/gateway/mcp/headers.h"
 #include "services/gateway/upstream/http_transport.h"
 #include "services/gateway/upstream/mcp_connection.h"
 #include "services/gateway/upstream/stdio_transport.h"
@@ -213,7 +215,18 @@ class McpUpstream final : public Upstream {
       // Nothing else tells that a server on HTTP has gone.
       if (client_ && FailedWith(tools, ErrorCode::kUnavailable)) NoteLost();
     }
+    if (tools && connection_->mirrors_arguments()) DropUncallable(*tools);
     return std::move(tools).and_then(sink_);
+  }
+
+  void DropUncallable(std::vector<json::Value>& tools) const {
+    std::erase_if(tools, [this](const json::Value& tool) {
+      const Status valid = mcp::CheckHeaderAnnotations(tool);
+      LOG_IF_FIRST_N(WARNING, !valid, 100) << Printable(Format(
+          "upstream {}: tool {} is left out: {}", json::Quote(config_.name),
+          json::Quote(tool["name"].text()), valid.error().message));
+      return !valid;
+    });
   }
 
   void Keep(const std::stop_token& stop) {
