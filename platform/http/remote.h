@@ -3,7 +3,6 @@
 #ifndef PLATFORM_HTTP_REMOTE_H_
 #define PLATFORM_HTTP_REMOTE_H_
 
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -10,7 +10,6 @@
 #include <thread>
 #include <utility>
 
-#include "core/crypto/encoding.h"
 #include "platform/http/connection.h"
 
 namespace custody {
@@ -53,17 +52,15 @@ void Accept(const std::shared_ptr<tcp::acceptor>& acceptor,
         if (!acceptor->is_open()) return;
         if (!error) {
           ServeHttpConnection(site, std::move(socket));
+          Accept(acceptor, site);
+          return;
         }
         // An error, such as running out of descriptors, would come straight
         // back.
-        if (error) {
-          site->loop.After(Duration(50), [acceptor, site] {
-            asio::post(acceptor->get_executor(),
-                       [acceptor, site] { Accept(acceptor, site); });
-          });
-        } else {
-          Accept(acceptor, site);
-        }
+        site->loop.After(Duration(50), [acceptor, site] {
+          asio::post(acceptor->get_executor(),
+                     [acceptor, site] { Accept(acceptor, site); });
+        });
       });
 }
 

@@ -63,7 +63,7 @@ struct HttpService {
 };
 
 // HTTP/1.1 on the event loop, with limits on connections, requests under way,
-// sizes and silence (docs/mcp.md).
+// sizes and silence (docs/limits.md).
 class HttpServer {
  public:
   static Result<std::unique_ptr<HttpServer>> Start(Runtime runtime,

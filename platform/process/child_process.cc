@@ -22,7 +22,7 @@ namespace asio = boost::asio;
 namespace process = boost::process::v2;
 using boost::system::error_code;
 
-// Linux 5.4's number for it, which older headers lack.
+// The number of pidfd_open, which older headers lack.
 constexpr int kPidfdOpen = 434;
 
 struct ExitWatch {

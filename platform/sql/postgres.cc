@@ -53,8 +53,7 @@ class Postgres final : public Database {
     LOG_IF_FIRST_N(WARNING, session_->has_only_lagging_standbys(), 1)
         << name()
         << ": no standby is synchronous, so a failover could let an approval "
-           "run "
-           "twice or fork the log; set synchronous_standby_names";
+           "run twice or fork the log; set synchronous_standby_names";
     return {};
   }
 
@@ -135,8 +134,7 @@ class Postgres final : public Database {
       return Drop(
           {.message =
                "it is no longer the store that was opened, or a newer release "
-               "has "
-               "migrated it, or the server's settings have become unsafe"});
+               "has migrated it, or the server's settings have become unsafe"});
     }
     return std::move(results->back());
   }

@@ -279,8 +279,7 @@ std::unexpected<Error> PostgresSession::Failure() const {
       ErrorCode::kUnavailable, "{}{}", cause,
       cause.contains("certificate") || cause.contains("SSL was required")
           ? "; beyond loopback the default is sslmode=verify-full, so give the "
-            "URL "
-            "sslrootcert=FILE or another sslmode"
+            "URL sslrootcert=FILE or another sslmode"
           : "");
 }
 

@@ -28,7 +28,7 @@ class Transactions {
   const Database& database() const { return *database_; }
 
   Task<Status> Run(Database::Lock lock, Work work);
-  // One statement that only reads. What `parameters` refer to must outlive it.
+  // One statement that only reads. What `first` refers to must outlive it.
   Task<Result<Database::Rows>> Query(std::string_view sql,
                                      Database::Parameter first);
   Task<Result<Database::Rows>> Query(std::string_view sql);

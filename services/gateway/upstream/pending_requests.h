@@ -25,10 +25,8 @@ class PendingRequests : public std::enable_shared_from_this<PendingRequests> {
       : loop_(loop), timeout_(timeout) {}
 
   // Calls `send` with a fresh id above zero, and waits for that id to be
-  // resolved,
-  // for the timeout, for Close, or for `control` to cancel it, after which, as
-  // after a timeout, it calls
-  // `withdraw`. Without a `control` it never does.
+  // resolved, for the timeout, for Close, or for `control` to cancel it. Calls
+  // `withdraw` after a cancel or a timeout, but never without a `control`.
   Task<UpstreamAnswer> Await(CallControl* control,
                              std::move_only_function<void(int64_t)> send,
                              std::function<void(int64_t)> withdraw);

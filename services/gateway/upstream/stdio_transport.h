@@ -1,7 +1,6 @@
 #ifndef SERVICES_GATEWAY_UPSTREAM_STDIO_TRANSPORT_H_
 #define SERVICES_GATEWAY_UPSTREAM_STDIO_TRANSPORT_H_
 
-#include <cstddef>
 #include <memory>
 
 #include "platform/async/event_loop.h"
