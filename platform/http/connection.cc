@@ -135,13 +135,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
     self->Close();
   }
 
-  // These two are for any thread.
+  // These three are for any thread.
+  size_t UnsentBytes() const { return arriving_bytes_ + backlog_bytes_; }
+
   void Deliver(std::string text, Part part) {
     ++site_->writing;
+    arriving_bytes_ += text.size();
     asio::dispatch(socket_.get_executor(), [self = shared_from_this(), part,
                                             text = std::move(text)]() mutable {
       self->streaming_ = part == Part::kEvents;
       if (part == Part::kLast) self->EndReply();
+      self->arriving_bytes_ -= text.size();
       self->Write(std::move(text));
       --self->site_->writing;
     });
@@ -302,7 +306,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   boost::beast::flat_buffer input_;
   size_t last_read_ = 0;
   std::deque<std::string> output_;
-  size_t backlog_bytes_ = 0;
+  std::atomic<size_t> backlog_bytes_ = 0;
+  std::atomic<size_t> arriving_bytes_ = 0;  // On their way to the strand.
   bool replying_ = false;
   bool streaming_ = false;
   bool last_reply_ = false;
@@ -348,6 +353,11 @@ class Reply final : public HttpReply {
   }
 
   void EndEvents() override { Deliver(Chunk(""), Connection::Part::kLast); }
+
+  size_t UnsentBytes() override {
+    const std::scoped_lock lock(mutex_);
+    return connection_ != nullptr ? connection_->UnsentBytes() : 0;
+  }
 
   void OnAbandon(Callback callback) override {
     const std::scoped_lock lock(mutex_);

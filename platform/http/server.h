@@ -42,6 +42,8 @@ class HttpReply {
   virtual void StartEvents(HttpHeaders headers) = 0;
   virtual void SendEvent(std::string_view data) = 0;
   virtual void EndEvents() = 0;
+  // How much of the reply so far still waits for the client to take it.
+  virtual size_t UnsentBytes() = 0;
 
   // Calls `callback` on the loop if the client goes before the reply has ended.
   virtual void OnAbandon(Callback callback) = 0;

@@ -14,6 +14,7 @@ import { REFUND } from "../../examples/lib/site.ts";
 import { until } from "../../examples/lib/wait.ts";
 import { CappedSite, MIB } from "./support/capped.ts";
 import { link, listen, Upstream } from "./support/mcp.ts";
+import { type Exchange, HttpEndpoint } from "./support/mcp-server.ts";
 import { probe } from "./support/probes.ts";
 import { assertAnswer, TOOLS, upstream } from "./support/site.ts";
 import {
@@ -188,6 +189,41 @@ test("a stdio agent that never reads is not served without end, and loses no ans
   const last = calls.pop()?.catch(({ message }) => assert.match(message, SHED));
   for (const answer of await Promise.all(calls)) assertAnswer(answer, "executed");
   await last;
+});
+
+const STEPS = 64;
+
+/** An upstream that reports STEPS steps of progress, of 1 MiB each, before every answer. */
+async function talkativeUpstream(site: CappedSite) {
+  const list = () => ({ tools: [{ name: "echo" }, { name: REFUND }] });
+  const call = ({ params, notify }: Exchange) => {
+    const step = { progressToken: params._meta?.progressToken, message: "x".repeat(MIB) };
+    for (let progress = 1; progress <= STEPS; progress++) {
+      notify("notifications/progress", { ...step, progress });
+    }
+    return { content: [] };
+  };
+  const endpoint = new HttpEndpoint({ version: MODERN, toolbox: { list, call } }, () => {});
+  return { upstream: { url: (await listen(site, endpoint.listener)).url } };
+}
+
+/** The kernel's buffers hold some of it too. */
+function assertMostDropped(relayed: number): void {
+  assert.ok(relayed > 0 && relayed < STEPS / 2, `${relayed} of ${STEPS} steps were relayed`);
+}
+
+test("HTTP: progress is dropped while its stream is not read, and the answer is not", async (t) => {
+  const site = new CappedSite(t);
+  const { mcpUrl, main } = await startSharedGateway(site, await talkativeUpstream(site));
+  const _meta = { [VERSION_KEY]: MODERN, [CAPABILITIES_KEY]: {}, progressToken: 1 };
+  const params = { name: "echo", _meta };
+  const headers = { ...main.HTTP.headers, "mcp-method": "tools/call", "mcp-name": "echo" };
+  const { outgoing, head } = beginPost(site, mcpUrl, headers);
+  outgoing.end(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params }));
+  const receiptId = await until("the call is over", () => receiptIds(site)[0]);
+  const events = Buffer.concat((await (await head)?.toArray()) ?? []).toString();
+  assert.ok(events.includes(receiptId));
+  assertMostDropped(events.split("notifications/progress").length - 1);
 });
 
 /** A gateway whose list of tools is a large answer that costs no receipt. */

@@ -311,9 +311,11 @@ Task<HttpFront::Step<void>> HttpFront::Answer(
     kept = *std::move(opened);
   }
 
-  McpExchange exchange{.order = order,
-                       .notify = std::bind_front(&Post::Notify, post),
-                       .headers = &request.headers};
+  McpExchange exchange{
+      .order = order,
+      .notify = std::bind_front(&Post::Notify, post),
+      .unsent_bytes = std::bind_front(&HttpReply::UnsentBytes, post->reply()),
+      .headers = &request.headers};
   exchange.control = WatchClient(*post->reply(), stateless);
   std::optional<McpSession> passing;
   if (kept == nullptr) passing.emplace(gateway_, *granted);

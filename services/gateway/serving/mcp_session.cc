@@ -16,6 +16,8 @@ using mcp::RpcError;
 
 constexpr size_t kMaxSubscriptions = 64;
 constexpr size_t kMaxBatchSize = 64;
+// An agent that is further behind than this is sent no progress.
+constexpr size_t kMaxUnsentBytes = size_t{256} << 10;
 
 bool IsId(const json::Value& value) {
   return value.string() != nullptr || value.number() != nullptr;
@@ -142,8 +144,10 @@ Task<McpSession::Outcome> McpSession::CallTool(json::Reading message,
   if (const json::Value& token =
           message.value["params"]["_meta"]["progressToken"];
       IsId(token)) {
-    exchange.control->on_progress = [token, notify = exchange.notify](
+    exchange.control->on_progress = [token, notify = exchange.notify,
+                                     unsent_bytes = exchange.unsent_bytes](
                                         json::Object params) {
+      if (unsent_bytes() > kMaxUnsentBytes) return;
       params.Take("_meta");
       notify(mcp::NotificationMessage(
           mcp::kProgressMethod, std::move(params).Set("progressToken", token)));
