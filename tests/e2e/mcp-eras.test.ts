@@ -262,16 +262,15 @@ test("a tool with a misplaced x-mcp-header is left out, with a warning", async (
   await agent.child.announces(/tool "work" is left out: .*x-mcp-header/);
 });
 
-for (const [version, names] of [
-  [LEGACY, [REFUND]],
-  [MODERN, [REFUND, "work"]],
+for (const [version, next, does, names] of [
+  [LEGACY, { tools: [{ name: "work" }] }, "ends a list", [REFUND]],
+  [MODERN, { tools: [{ name: "work" }] }, "continues a list", [REFUND, "work"]],
+  [MODERN, undefined, "that brings the same page again ends a list", [REFUND]],
 ] as const) {
-  test(`an empty cursor ${names.length > 1 ? "continues" : "ends"} a list of ${version}`, async (t) => {
+  test(`${version}: an empty cursor ${does}`, async (t) => {
     const site = siteGranting(t, "work");
-    const list = ({ params }: Exchange) =>
-      params.cursor === ""
-        ? { tools: [{ name: "work" }] }
-        : { tools: [{ name: REFUND }], nextCursor: "" };
+    const first = { tools: [{ name: REFUND }], nextCursor: "" };
+    const list = ({ params }: Exchange) => (params.cursor === "" && next) || first;
     const endpoint = new HttpEndpoint({ version, toolbox: { list, call: () => ({}) } }, () => {});
     const { url } = await listen(site, endpoint.listener);
     assert.deepEqual(await (await site.serveStdio({ upstream: { url } })).toolNames(), names);

@@ -152,6 +152,12 @@ Task<Result<std::vector<json::Value>>> McpConnection::ListTools(
     // Only the stateless revision says that an empty cursor is not the end.
     const std::string* cursor = (*page)["nextCursor"].string();
     const bool is_last = cursor == nullptr || (cursor->empty() && !stateless_);
+    // Some servers mean the end by it all the same, and so repeat their page.
+    if (const json::Value* sent = params.Find("cursor");
+        sent != nullptr && sent->text().empty() && !is_last &&
+        cursor->empty()) {
+      co_return tools;
+    }
     // A lone page is within the limit, as any one message is.
     if (pages > 0 || !is_last) bytes += json::Compact(*page).size();
     if (bytes > kMaxListBytes) {
