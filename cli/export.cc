@@ -1,5 +1,7 @@
 #include "client/export.h"
 
+#include <unistd.h>
+
 #include <ctime>
 #include <memory>
 #include <utility>
@@ -51,10 +53,14 @@ Result<int> Run(Options& options) {
   RETURN_IF_ERROR(options.trust.Complete());
   ASSIGN_OR_RETURN(Trust trust, LoadTrust(options.trust));
   PrintNotes(trust);
-  ASSIGN_OR_RETURN(
-      const ExportResult result,
-      ExportReceipts(Verifier(std::move(trust)), options.copy, ProgressBar()));
-  RETURN_IF_ERROR(WriteStdout(result.ToText()));
+  // On a terminal the lines show the progress, and a bar would break into them.
+  const Progress bar = isatty(STDOUT_FILENO) == 0 ? ProgressBar() : Progress();
+  ASSIGN_OR_RETURN(const ExportResult result,
+                   ExportReceipts(Verifier(std::move(trust)), options.copy,
+                                  WriteStdout, bar));
+  RETURN_IF_ERROR(
+      WriteStdout(Format("{} copied, {} refused, {} skipped\n", result.copied,
+                         result.refused, result.skipped)));
   if (result.copied_plain_values) {
     WriteStderr(
         "warning: --allow-clear is on. Each receipt marked with plain values "
@@ -63,7 +69,7 @@ Result<int> Run(Options& options) {
   }
   if (result.copied == 0) {
     WriteStderr(Format("agent-custody export: {}\n",
-                       result.lines.empty()
+                       result.refused + result.skipped == 0
                            ? "The receipts directory holds no receipt bundle."
                            : "No receipt was copied."));
   }

@@ -1,6 +1,9 @@
 #include "client/export.h"
 
+#include <algorithm>
 #include <mutex>
+#include <utility>
+#include <vector>
 
 #include "core/capture/exposure.h"
 #include "core/json/parse.h"
@@ -12,21 +15,50 @@
 namespace custody {
 namespace {
 
+// How many files are done before their lines are printed and forgotten.
+constexpr size_t kBatch = 1024;
+
 struct Exported {
-  size_t ExportResult::* count;
+  size_t ExportResult::* count = nullptr;
   std::string line;
   bool plain_values = false;
+};
+
+// Made for the first copy, and not again for the others, since that syncs its
+// parent. Thread-safe.
+class OutDirectory {
+ public:
+  explicit OutDirectory(const std::string& path) : path_(path) {}
+
+  Status Write(const std::string& name, std::string_view bytes) {
+    RETURN_IF_ERROR(Make());
+    return ReplaceFile(RealFileSystem(), JoinPath(path_, name), bytes);
+  }
+
+ private:
+  Status Make() {
+    const std::scoped_lock lock(mutex_);
+    if (made_) return {};
+    RETURN_IF_ERROR(
+        CreateDirectories(RealFileSystem(), path_, Access::kDefault));
+    made_ = true;
+    return {};
+  }
+
+  const std::string& path_;
+  std::mutex mutex_;
+  bool made_ = false;
 };
 
 // A refusal is the error.
 Result<Exported> ExportFile(const Verifier& verifier,
                             const ExportOptions& options,
-                            const std::string& name) {
-  FileSystem& files = RealFileSystem();
+                            const std::string& name, OutDirectory& out) {
   constexpr std::string_view kNoBundle = "not a receipt bundle";
   ASSIGN_OR_RETURN(
       const std::string bytes,
-      ReadFile(files, JoinPath(options.receipts_dir, name), kMaxBundleBytes));
+      ReadFile(RealFileSystem(), JoinPath(options.receipts_dir, name),
+               kMaxBundleBytes));
   ASSIGN_OR_RETURN(
       const json::Value bundle,
       InContext(kNoBundle, AsUtf8Text(bytes).and_then(
@@ -52,8 +84,7 @@ Result<Exported> ExportFile(const Verifier& verifier,
         "{} in clear: a capture rule must withhold it (or give --allow-clear)",
         Join(sides, " and "));
   }
-  RETURN_IF_ERROR(CreateDirectories(files, options.out_dir, Access::kDefault));
-  RETURN_IF_ERROR(ReplaceFile(files, JoinPath(options.out_dir, name), bytes));
+  RETURN_IF_ERROR(out.Write(name, bytes));
   return Exported{
       &ExportResult::copied,
       Format("copied  {}{}", name,
@@ -79,33 +110,35 @@ Status CheckDirectories(const ExportOptions& options) {
 
 }  // namespace
 
-std::string ExportResult::ToText() const {
-  std::string text;
-  for (const std::string& line : lines) text += Printable(line) + "\n";
-  return text + Format("{} copied, {} refused, {} skipped\n", copied, refused,
-                       skipped);
-}
-
 Result<ExportResult> ExportReceipts(const Verifier& verifier,
                                     const ExportOptions& options,
+                                    const ExportLines& print,
                                     const Progress& progress) {
   RETURN_IF_ERROR(CheckDirectories(options));
   ASSIGN_OR_RETURN(const auto names, ReceiptNames(options.receipts_dir));
-  ExportResult result{.lines = std::vector<std::string>(names.size())};
-  std::mutex mutex;
-  const auto work = [&](size_t i) {
-    auto exported = ExportFile(verifier, options, names[i]);
-    if (!exported) {
-      exported = Exported{
-          &ExportResult::refused,
-          Format("refused {}: {}", names[i], exported.error().message)};
+  OutDirectory out(options.out_dir);
+  ExportResult result;
+  for (size_t first = 0; first < names.size(); first += kBatch) {
+    std::vector<Exported> batch(std::min(kBatch, names.size() - first));
+    const auto work = [&](size_t i) {
+      const std::string& name = names[first + i];
+      auto exported = ExportFile(verifier, options, name, out);
+      batch[i] = exported ? *std::move(exported)
+                          : Exported{&ExportResult::refused,
+                                     Format("refused {}: {}", name,
+                                            exported.error().message)};
+    };
+    ForEachOnAllCores(batch.size(), work, [&](size_t done, size_t) {
+      if (progress) progress(first + done, names.size());
+    });
+    std::string lines;
+    for (const Exported& exported : batch) {
+      ++(result.*exported.count);
+      result.copied_plain_values |= exported.plain_values;
+      lines += Printable(exported.line) + "\n";
     }
-    const std::scoped_lock lock(mutex);
-    ++(result.*exported->count);
-    result.copied_plain_values |= exported->plain_values;
-    result.lines[i] = std::move(exported->line);
-  };
-  ForEachOnAllCores(names.size(), work, progress);
+    if (print) RETURN_IF_ERROR(print(lines));
+  }
   return result;
 }
 

@@ -4,9 +4,10 @@
 #define CLIENT_EXPORT_H_
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
 #include "client/receipt_list.h"
 #include "core/base/instant.h"
@@ -24,22 +25,23 @@ struct ExportOptions {
 };
 
 struct ExportResult {
-  std::vector<std::string> lines;  // One for each file, in order of name.
   size_t copied = 0;
   size_t refused = 0;
   size_t skipped = 0;
   bool copied_plain_values = false;
 
   bool ok() const { return copied > 0 && refused == 0; }
-
-  // The lines and the counts, safe for a terminal.
-  std::string ToText() const;
 };
 
+// Takes a line for each file, some at a time, in order of name. They are safe
+// for a terminal. May be null.
+using ExportLines = std::function<Status(std::string_view lines)>;
+
 // Writes exactly the bytes that it verified, and never through a link. Fails
-// only if the directories are unfit.
+// only if the directories are unfit or `print` fails.
 Result<ExportResult> ExportReceipts(const Verifier& verifier,
                                     const ExportOptions& options,
+                                    const ExportLines& print = nullptr,
                                     const Progress& progress = nullptr);
 
 }  // namespace custody

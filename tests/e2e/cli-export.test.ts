@@ -56,6 +56,19 @@ test("export copies a gateway's private receipts byte for byte, and nothing else
     assert.equal(site.read(`public/${name}`), site.read(`receipts/${name}`));
 });
 
+test("export gives its lines in order of name, however many files there are", async (t) => {
+  const { site, issuer, issue, run } = setUp(t);
+  const good = issue(issuer.draft().conceal());
+  const junk = Array.from({ length: 2100 }, (_, i) => `z${1000 + i}.json`);
+  for (const name of junk) site.write(`receipts/${name}`, "{}");
+  const { code, lines } = await run();
+  assert.deepEqual([code, lines.pop()], [1, "1 copied, 2100 refused, 0 skipped"]);
+  assert.deepEqual(
+    lines.map((line) => /[\w-]+\.json/.exec(line)?.[0]),
+    [good, ...junk],
+  );
+});
+
 test("export refuses what does not verify or is misnamed, and still copies the rest", async (t) => {
   const { site, issuer, issue, run, published } = setUp(t);
   const draft = issuer.draft().conceal();
