@@ -34,4 +34,29 @@ bool IsBlankLine(std::string_view line) {
          std::string_view::npos;
 }
 
+Status LeafReader::Take(std::string_view line) {
+  ++line_number_;
+  if (IsBlankLine(line)) return {};
+  auto leaf = Leaf::FromLine(line);
+  if (!leaf) {
+    return Fail("{}{}: {}", place_, line_number_, leaf.error().message);
+  }
+  group_.push_back(*std::move(leaf));
+  if (line.ends_with(kGroupContinues)) return {};
+  for (Leaf& member : std::exchange(group_, {})) {
+    RETURN_IF_ERROR(visit_(std::move(member)));
+  }
+  return {};
+}
+
+Status LeafReader::TakeTail(std::string_view tail) {
+  // Anything but the start of a line is no append that was cut short.
+  const bool may_be_torn = (tail.starts_with('"') || tail.starts_with('{') ||
+                            tail.starts_with('\0')) &&
+                           !tail.contains('\r');
+  Status taken = Take(tail);
+  if (may_be_torn) return {};
+  return taken;
+}
+
 }  // namespace custody

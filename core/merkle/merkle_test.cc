@@ -132,5 +132,23 @@ TEST(LeafTest, ReadsEachKindOfLine) {
   EXPECT_THAT(Leaf::FromLine(R"({"hash":"abc"})"), FailsWith("64 hex"));
 }
 
+TEST(LeafReaderTest, ACopyEndsWithItsLastWholeAppend) {
+  const auto count = [](std::string_view tail) -> Result<int> {
+    int leaves = 0;
+    LeafReader reader("line ", [&](const Leaf&) {
+      ++leaves;
+      return Status();
+    });
+    RETURN_IF_ERROR(reader.Take(R"("a")"));
+    RETURN_IF_ERROR(reader.Take(Format(R"("b"{})", kGroupContinues)));
+    RETURN_IF_ERROR(reader.TakeTail(tail));
+    return leaves;
+  };
+  EXPECT_EQ(Must(count("")), 1);
+  EXPECT_EQ(Must(count(R"("c)")), 1);
+  EXPECT_EQ(Must(count(R"("c")")), 3);
+  EXPECT_THAT(count("junk"), FailsWith("line 3: "));
+}
+
 }  // namespace
 }  // namespace custody

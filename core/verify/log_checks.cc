@@ -46,10 +46,8 @@ Status CompareWithLogCopy(const Trust& trust, const TreeHead& head) {
   const Result<MemoryTree>& copy = trust.log_copy.value();
   if (!copy) return std::unexpected(copy.error());
   if (copy->size() < head.tree.size) {
-    return Fail(
-        "the copy has only {} of the {} leaves; a last line counts only if it "
-        "ends in a line feed",
-        copy->size(), head.tree.size);
+    return Fail("the copy has only {} of the {} leaves", copy->size(),
+                head.tree.size);
   }
   ASSIGN_OR_RETURN(const TreeState state,
                    Prover(*copy).StateAt(head.tree.size));

@@ -40,6 +40,8 @@ Result<Envelope> LoadEnvelope(FileSystem& files, const std::string& path);
 Result<bool> ForEachLeaf(FileSystem& files, const std::string& path,
                          const std::function<Status(Leaf)>& visit);
 // A copy may have lost its last line feed.
+Status ReadLogCopy(FileSystem& files, const std::string& path,
+                   const std::function<void(const Hash&)>& add);
 Result<MemoryTree> LoadLogCopy(FileSystem& files, const std::string& path);
 
 }  // namespace custody

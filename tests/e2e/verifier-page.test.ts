@@ -275,7 +275,7 @@ test("several files can be dropped, as people save them, each with its disclosur
     "empty.json": "",
     "first.authorization.json": "{}",
   };
-  const log = issuer.leaves.map((leaf) => `{"hash":"${leaf.toString("hex")}"}\n`).join("");
+  const log = issuer.leaves.map((leaf) => `{"hash":"${leaf.toString("hex")}"}`).join("\n");
   const { page, problems } = await newProfile(t, browser);
   await openVerifier(t, page);
   await drop(page, "#welcome", receipts);

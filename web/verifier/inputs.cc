@@ -43,16 +43,17 @@ Result<KeySet> ReadKeys(const json::Value& file, bool of_log) {
 Result<MemoryTree> ReadLogCopy(const json::Value& file) {
   ASSIGN_OR_RETURN(const std::string text, ReadText(file));
   MemoryTree copy;
+  LeafReader reader("line ", [&](const Leaf& leaf) {
+    copy.Append(leaf.hash);
+    return Status();
+  });
   std::string_view rest = text;
-  // A last line with no line feed may be half written, and does not count.
-  for (size_t number = 1; rest.contains('\n'); ++number) {
+  while (rest.contains('\n')) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(line.size() + 1);
-    if (IsBlankLine(line)) continue;
-    const auto leaf = Leaf::FromLine(WithoutByteOrderMark(line));
-    if (!leaf) return Fail("line {}: {}", number, leaf.error().message);
-    copy.Append(leaf->hash);
+    RETURN_IF_ERROR(reader.Take(line));
   }
+  RETURN_IF_ERROR(reader.TakeTail(rest));
   return copy;
 }
 
