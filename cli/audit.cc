@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/commands.h"
 #include "cli/common.h"
+#include "cli/monitor_flags.h"
 #include "cli/trust.h"
 #include "client/log_client.h"
+#include "core/merkle/tree.h"
 #include "core/merkle/tree_head.h"
 #include "core/receipt/statement.h"
 #include "core/verify/text_report.h"
@@ -42,35 +45,58 @@ Result<Envelope> LoadHead(const std::string& path) {
   return Fail("{} holds no tree head; give a receipt or a checkpoint", path);
 }
 
-// From the log copy if there is one, and otherwise from the log.
-Result<std::vector<Hash>> ProveBetween(const TrustFlags& flags,
-                                       const Trust& trust, const Envelope& a,
-                                       const Envelope& b) {
-  const auto first = TreeHead::FromEnvelope(a);
-  const auto second = TreeHead::FromEnvelope(b);
-  if (!first || !second) return std::vector<Hash>();
-  const auto [smaller, larger] =
-      std::minmax(first->tree.size, second->tree.size);
-  if (!trust.log_copy) {
-    return FetchConsistency(Url::Parse(flags.log_url.value()).value(), smaller,
-                            larger);
-  }
-  if (!*trust.log_copy) return std::unexpected(trust.log_copy->error());
-  return InContext(flags.log_file.value(),
-                   Prover(**trust.log_copy).Consistency(smaller, larger));
+std::optional<uint64_t> SizeOf(const std::optional<Envelope>& envelope) {
+  if (!envelope) return std::nullopt;
+  const auto head = TreeHead::FromEnvelope(*envelope);
+  if (!head) return std::nullopt;
+  return head->tree.size;
 }
 
-Result<Witnessing> LoadWitnessing(const Options& options, const Trust& trust,
+struct Proofs {
+  std::vector<Hash> to_newer;
+  std::vector<Hash> to_witnessed;
+};
+
+// From the log copy if there is one, and otherwise from the log. The copy may
+// be a pipe, so one pass serves both.
+Result<Proofs> Prove(const TrustFlags& flags, const Envelope& older,
+                     const Envelope& newer,
+                     const std::optional<Envelope>& witnessed) {
+  const auto first = SizeOf(older);
+  const auto second = SizeOf(newer);
+  const auto third = SizeOf(witnessed);
+  SparseTree copy({first.value_or(0), second.value_or(0), third.value_or(0)});
+  if (flags.log_file) {
+    RETURN_IF_ERROR(ReadLogCopy(RealFileSystem(), *flags.log_file,
+                                [&](const Hash& leaf) { copy.Append(leaf); }));
+  }
+  const auto between =
+      [&](std::optional<uint64_t> a,
+          std::optional<uint64_t> b) -> Result<std::vector<Hash>> {
+    if (!a || !b) return std::vector<Hash>();
+    const auto [smaller, larger] = std::minmax(*a, *b);
+    if (flags.log_file) {
+      return InContext(*flags.log_file,
+                       Prover(copy).Consistency(smaller, larger));
+    }
+    return FetchConsistency(Url::Parse(flags.log_url.value()).value(), smaller,
+                            larger);
+  };
+  Proofs proofs;
+  ASSIGN_OR_RETURN(proofs.to_newer, between(first, second));
+  ASSIGN_OR_RETURN(proofs.to_witnessed, between(second, third));
+  return proofs;
+}
+
+// All but the proof.
+Result<Witnessing> LoadWitnessing(const Options& options,
                                   const Envelope& newer) {
   const TrustFlags& flags = options.trust;
   Witnessing witnessing;
   ASSIGN_OR_RETURN(witnessing.keys, LoadPublicKeys<WitnessKeys>(
                                         RealFileSystem(), flags.witness_keys));
-  std::optional<Url> url;
-  if (options.witness_url) {
-    ASSIGN_OR_RETURN(
-        url, InContext("--witness-url", Url::Parse(*options.witness_url)));
-  }
+  ASSIGN_OR_RETURN(const auto url,
+                   ReadUrl("--witness-url", options.witness_url));
   if (url && flags.witness_keys.empty()) {
     RETURN_IF_ERROR(
         CheckKeySource("--witness-url", *url, "give --witness-key"));
@@ -90,10 +116,6 @@ Result<Witnessing> LoadWitnessing(const Options& options, const Trust& trust,
     ASSIGN_OR_RETURN(witnessing.later_head,
                      FetchWitnessedHead(*url, TenantOf(log)));
   }
-  if (witnessing.later_head) {
-    ASSIGN_OR_RETURN(witnessing.proof,
-                     ProveBetween(flags, trust, newer, *witnessing.later_head));
-  }
   return witnessing;
 }
 
@@ -102,20 +124,22 @@ Result<int> Run(Options& options) {
   if (!options.trust.log_file && !options.trust.log_url) {
     return Fail("--log or --log-url is required, to get the proof from");
   }
-  options.trust.ForgetSecrets();
-  ASSIGN_OR_RETURN(const Trust trust, LoadTrust(options.trust));
+  TrustFlags keys = options.trust;
+  keys.ForgetSecrets();
+  keys.log_file.reset();  // LoadTrust would keep the whole tree.
+  ASSIGN_OR_RETURN(const Trust trust, LoadTrust(keys));
   if (trust.HeadKeys().keys().empty()) {
     return Fail(
         "give the key that signs the heads, with --issuer-key or --log-key");
   }
   ASSIGN_OR_RETURN(const Envelope older, LoadHead(options.older_file));
   ASSIGN_OR_RETURN(const Envelope newer, LoadHead(options.newer_file));
-  ASSIGN_OR_RETURN(const auto proof,
-                   ProveBetween(options.trust, trust, older, newer));
-  ASSIGN_OR_RETURN(const Witnessing witnessing,
-                   LoadWitnessing(options, trust, newer));
-  ASSIGN_OR_RETURN(const Audit audit,
-                   AuditHeads(older, newer, proof, trust, witnessing));
+  ASSIGN_OR_RETURN(Witnessing witnessing, LoadWitnessing(options, newer));
+  ASSIGN_OR_RETURN(const Proofs proofs,
+                   Prove(options.trust, older, newer, witnessing.later_head));
+  witnessing.proof = proofs.to_witnessed;
+  ASSIGN_OR_RETURN(const Audit audit, AuditHeads(older, newer, proofs.to_newer,
+                                                 trust, witnessing));
   PrintNotes(trust);
   const bool ok = audit.report.ok();
   return Finish(

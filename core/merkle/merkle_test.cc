@@ -120,6 +120,24 @@ TEST_F(SmallTreesTest, OnlyTheRightConsistencyProofHolds) {
   }
 }
 
+TEST_F(SmallTreesTest, ASparseTreeGivesTheSameProofFromFewerNodes) {
+  const auto sparse = [&](uint64_t old_size, uint64_t new_size) {
+    SparseTree tree({old_size, new_size});
+    for (const Hash& leaf : leaves_) tree.Append(leaf);
+    return tree;
+  };
+  for (uint64_t new_size = 0; new_size <= kLeaves; ++new_size) {
+    for (uint64_t old_size = 0; old_size <= new_size; ++old_size) {
+      const SparseTree tree = sparse(old_size, new_size);
+      ASSERT_EQ(Must(Prover(tree).StateAt(old_size)),
+                Must(prover_.StateAt(old_size)));
+      ASSERT_EQ(Must(Prover(tree).Consistency(old_size, new_size)),
+                Must(prover_.Consistency(old_size, new_size)));
+    }
+  }
+  EXPECT_THAT(sparse(3, 30).Node({0, 10}), FailsWith("not kept"));
+}
+
 TEST(LeafTest, ReadsEachKindOfLine) {
   const Leaf leaf = Leaf::Of(R"({"a":"b"})");
   EXPECT_EQ(Must(Leaf::FromLine(leaf.ToLine() + "\r")).content, leaf.content);

@@ -59,6 +59,25 @@ Result<Hash> MemoryTree::Node(NodeId id) const {
   return levels_[id.level][id.index];
 }
 
+// Those roots and proofs are made of the nodes above each size's last leaf, and
+// their siblings.
+void SparseTree::Append(const Hash& leaf) {
+  frontier_.Append(leaf, [this](NodeId id, const Hash& node) {
+    const auto needs_it = [id](uint64_t size) {
+      return ((size - 1) >> id.level) / 2 == id.index / 2;
+    };
+    if (std::ranges::any_of(sizes_, needs_it)) {
+      kept_.emplace(std::pair(id.level, id.index), node);
+    }
+  });
+}
+
+Result<Hash> SparseTree::Node(NodeId id) const {
+  const auto found = kept_.find({id.level, id.index});
+  if (found != kept_.end()) return found->second;
+  return Fail("node {} of level {} was not kept", id.index, id.level);
+}
+
 Status Prover::CheckSize(uint64_t size) const {
   if (size <= nodes_.size()) return {};
   return Fail("the log has {} leaves, not {}", nodes_.size(), size);
@@ -90,7 +109,8 @@ Status Prover::Descend(uint64_t leaf_index, Range& range,
   Range left = {range.first, split};
   Range right = {split, range.second};
   range = leaf_index < split ? left : right;
-  ASSIGN_OR_RETURN(const Hash other, Subtree(leaf_index < split ? right : left));
+  const Range rest = range == left ? right : left;
+  ASSIGN_OR_RETURN(const Hash other, Subtree(rest));
   path.push_back(other);
   return {};
 }

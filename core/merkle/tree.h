@@ -64,6 +64,23 @@ class MemoryTree final : public TreeNodes {
   std::vector<std::deque<Hash>> levels_;
 };
 
+// The few nodes that give the root at each of some sizes, and the consistency
+// proof between any two of those, however many leaves pass through.
+class SparseTree final : public TreeNodes {
+ public:
+  explicit SparseTree(std::vector<uint64_t> sizes) : sizes_(std::move(sizes)) {}
+
+  void Append(const Hash& leaf);
+  uint64_t size() const override { return frontier_.size(); }
+  // Fails for a node that was not kept.
+  Result<Hash> Node(NodeId id) const override;
+
+ private:
+  const std::vector<uint64_t> sizes_;
+  Frontier frontier_;
+  std::map<std::pair<int, uint64_t>, Hash> kept_;
+};
+
 // Makes roots and proofs. It remembers the subtrees that it has worked out,
 // which the proofs of one batch mostly share, so keep one only that long.
 class Prover {
