@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "cli/review.h"
+#include "core/text/plural.h"
 #include "platform/clock/clock.h"
 #include "platform/files/evidence_files.h"
 
@@ -32,9 +33,9 @@ Result<int> Run(const Options& options) {
   }
   ApprovalStatement statement{.id = RandomUuid()};
   ASSIGN_OR_RETURN(statement.call, call.Bind());
-  RETURN_IF_ERROR(
-      call.Confirm(Format("It expires {} minutes after you sign.", minutes),
-                   options.review.yes));
+  RETURN_IF_ERROR(call.Confirm(
+      Format("It expires {} after you sign.", Counted(minutes, "minute")),
+      options.review.yes));
 
   statement.issued_at = SystemClock().Now();
   statement.expires_at = statement.issued_at + lifetime;

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "cli/review.h"
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 #include "platform/clock/clock.h"
 #include "platform/files/evidence_files.h"
@@ -73,8 +74,8 @@ Result<int> Run(const Options& options) {
   Countersign(envelope, key);
   const std::string out = options.out.value_or(options.approval_file);
   RETURN_IF_ERROR(WriteEnvelope(out, envelope));
-  return Finish(Format("wrote {}: approval {}, with {} signatures\n", out,
-                       statement.id, envelope.signatures.size()));
+  return Finish(Format("wrote {}: approval {}, with {}\n", out, statement.id,
+                       Counted(envelope.signatures.size(), "signature")));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "cli/site.h"
 #include "client/keys.h"
 #include "core/json/write.h"
+#include "core/text/plural.h"
 #include "core/text/suggest.h"
 #include "core/text/unicode.h"
 #include "platform/clock/clock.h"
@@ -194,7 +195,7 @@ Result<int> Run(const Options& options) {
   RETURN_IF_ERROR(site.Write(principal));
 
   WriteStderr(PrintableLines(Format(
-      "Wrote {}, with a grant for {} tools until {}.\n"
+      "Wrote {}, with a grant for {} until {}.\n"
       "Tools that need approval: {}\n\n"
       "Private keys, kept outside that directory:\n{}"
       "An agent that can read those, or write as the gateway's user, "
@@ -207,7 +208,7 @@ Result<int> Run(const Options& options) {
       "  agent-custody verify --markdown {} --trust {}\n\n"
       "Put this in your MCP client's config, in place of the server's "
       "own entry:\n\n",
-      site.directory, site.grant.scopes.size(),
+      site.directory, Counted(site.grant.scopes.size(), "tool"),
       FormatInstant(site.grant.expires_at),
       site.protected_tools.empty()
           ? "none, as all say that they only read (see --protect)"

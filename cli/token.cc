@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "core/json/write.h"
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 #include "platform/files/evidence_files.h"
 #include "platform/files/files.h"
@@ -42,8 +43,9 @@ Result<int> Revoke(const std::string& agent, const fs::path& path,
                 json::Quote(agent));
   }
   RETURN_IF_ERROR(Rewrite(path, std::move(config), std::move(agents)));
-  return Finish(Printable(Format("revoked {} token(s) of {}", count, agent)) +
-                "\n");
+  return Finish(
+      Printable(Format("revoked {} of {}", Counted(count, "token"), agent)) +
+      "\n");
 }
 
 Result<int> Issue(const Options& options, const fs::path& path,

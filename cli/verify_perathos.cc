@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/common.h"
 #include "core/perathos/session.h"
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 #include "core/verify/text_report.h"
 #include "platform/files/files.h"
@@ -62,18 +63,20 @@ std::string Describe(const perathos::Verdict& verdict) {
         Format("{:<15} {}\n", label, value.empty() ? "-" : Printable(value));
   };
   row("session", verdict.session.value_or(""));
-  row("receipts", Format("{} ({} tool calls, {} checkpoints)", verdict.receipts,
-                         verdict.tool_calls, verdict.checkpoints));
+  row("receipts", Format("{} ({}, {})", verdict.receipts,
+                         Counted(verdict.tool_calls, "tool call"),
+                         Counted(verdict.checkpoints, "checkpoint")));
   row("sealed", Format("through seq {}{}", verdict.sealed_through,
                        verdict.unsealed_tail > 0
-                           ? Format(", {} receipt(s) after it unsealed",
-                                    verdict.unsealed_tail)
+                           ? Format(", {} after it unsealed",
+                                    Counted(verdict.unsealed_tail, "receipt"))
                            : ""));
   row("signers", Join(verdict.signers | std::views::transform(ShortId), ", "));
   row("time", Format("{} to {} (host clock)", verdict.first_time.value_or("-"),
                      verdict.last_time.value_or("-")));
   if (verdict.denied > 0) {
-    row("denied", Format("{} call(s) stopped by the guard", verdict.denied));
+    row("denied",
+        Format("{} stopped by the guard", Counted(verdict.denied, "call")));
   }
   return Format("{}\nPROVENANCE: {}\n", text, Printable(verdict.Provenance()));
 }

@@ -10,6 +10,7 @@
 #include "core/merkle/leaf.h"
 #include "core/merkle/tenancy.h"
 #include "core/merkle/tree.h"
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 #include "platform/files/files.h"
 
@@ -176,9 +177,9 @@ class Exporter {
     if (tree.State() != wanted) {
       result_.problems.insert(
           result_.problems.begin(),
-          Format(
-              "the root of the {} leaves fetched ({}) is not the head's ({})",
-              tree.size(), Short(tree.State().root), Short(wanted.root)));
+          Format("the root of the {} fetched ({}) is not the head's ({})",
+                 Counted(tree.size(), "leaf", "leaves"),
+                 Short(tree.State().root), Short(wanted.root)));
     }
     for (const auto& [size, claim] : claims_) {
       result_.problems.push_back(
@@ -292,12 +293,15 @@ json::Object LogExport::ToJson() const {
 
 std::string LogExport::ToText() const {
   std::string text = Format(
-      "exported {} leaf hash(es) of log {} to {}\n"
+      "exported {} of log {} to {}\n"
       "root {}, signed by key {}\n"
-      "{} checkpoint(s), {} audit entries, {} policy version(s)\n",
-      head.tree.size, Printable(head.log_id.value_or("(unnamed)")),
-      Printable(out_dir), head.tree.root.Hex(), ShortId(head.keyid),
-      checkpoints, audit.size(), policies.size());
+      "{}, {}, {}\n",
+      Counted(head.tree.size, "leaf hash", "leaf hashes"),
+      Printable(head.log_id.value_or("(unnamed)")), Printable(out_dir),
+      head.tree.root.Hex(), ShortId(head.keyid),
+      Counted(checkpoints, "checkpoint"),
+      Counted(audit.size(), "audit entry", "audit entries"),
+      Counted(policies.size(), "policy version"));
   for (const std::string& problem : problems) {
     text += Format("PROBLEM: {}\n", Printable(problem));
   }

@@ -5,6 +5,7 @@
 
 #include "core/merkle/key_document.h"
 #include "core/merkle/tenancy.h"
+#include "core/text/plural.h"
 
 namespace custody {
 
@@ -94,8 +95,8 @@ Status LogReader::CheckExtends(const TreeState& older,
                                const TreeState& newer) const {
   constexpr ErrorCode kCaught = ErrorCode::kFailedPrecondition;
   if (newer.size < older.size) {
-    return Fail(kCaught, "the log has shrunk from {} leaves to {}", older.size,
-                newer.size);
+    return Fail(kCaught, "the log has shrunk from {} to {}",
+                Counted(older.size, "leaf", "leaves"), newer.size);
   }
   if (newer.size == older.size && newer != older) {
     return Fail(kCaught,

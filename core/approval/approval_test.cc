@@ -183,6 +183,7 @@ TEST(MoneyTest, UsesEachCurrencysOwnExponent) {
   EXPECT_EQ(FormatMoney(123'456'789, "CHF"), "CHF 1,234,567.89");
   EXPECT_EQ(FormatMoney(2500, "XYZ"), R"(2,500 minor units of "XYZ")");
   EXPECT_EQ(FormatMoney(2500, ""), "2,500 minor units");
+  EXPECT_EQ(FormatMoney(-1, ""), "-1 minor unit");
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "core/base/format.h"
 #include "core/json/write.h"
+#include "core/text/plural.h"
 
 namespace custody {
 namespace {
@@ -55,7 +56,8 @@ std::string FormatMoney(int64_t minor_units, std::string_view currency) {
   const std::string_view sign = minor_units < 0 ? "-" : "";
   const auto exponent = ExponentOf(code);
   if (!exponent) {
-    return Format("{}{} minor units{}", sign, Digits(minor_units, 0),
+    return Format("{}{} {}{}", sign, Digits(minor_units, 0),
+                  FormFor(minor_units == -1 ? 1 : minor_units, "minor unit"),
                   currency.empty() ? "" : " of " + json::Quote(currency));
   }
   std::string unit = code + " ";

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text/plural.h"
+
 namespace custody {
 namespace {
 
@@ -36,8 +38,8 @@ Result<SignedApproval> SignedApproval::Verify(const json::Value& envelope,
   }
   decoded->signatures = TrustedSignatures(*decoded, approvers, cache);
   if (std::ssize(decoded->signatures) < min_approvers) {
-    return Fail("approval requires {} distinct trusted signature{}",
-                min_approvers, min_approvers == 1 ? "" : "s");
+    return Fail("approval requires {}",
+                Counted(min_approvers, "distinct trusted signature"));
   }
   ASSIGN_OR_RETURN(
       ApprovalStatement statement,
@@ -55,8 +57,8 @@ Result<VerifiedApproval> VerifiedApproval::Verify(
   RETURN_IF_ERROR(statement.call.Matches(actual));
   if (max_lifetime &&
       statement.expires_at - statement.issued_at > *max_lifetime) {
-    return Fail("approval lifetime exceeds the maximum of {} seconds",
-                max_lifetime->count());
+    return Fail("approval lifetime exceeds the maximum of {}",
+                Counted(max_lifetime->count(), "second"));
   }
   RETURN_IF_ERROR(statement.CheckWindow(now));
   return VerifiedApproval(statement.id, statement.issued_at);

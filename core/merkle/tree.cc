@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/text/plural.h"
+
 namespace custody {
 namespace {
 
@@ -80,7 +82,8 @@ Result<Hash> SparseTree::Node(NodeId id) const {
 
 Status Prover::CheckSize(uint64_t size) const {
   if (size <= nodes_.size()) return {};
-  return Fail("the log has {} leaves, not {}", nodes_.size(), size);
+  return Fail("the log has {}, not {}",
+              Counted(nodes_.size(), "leaf", "leaves"), size);
 }
 
 Result<Hash> Prover::Subtree(Range range) {
@@ -125,7 +128,8 @@ Result<TreeState> Prover::StateAt(uint64_t size) {
 Result<InclusionProof> Prover::Inclusion(uint64_t leaf_index, uint64_t size) {
   RETURN_IF_ERROR(CheckSize(size));
   if (leaf_index >= size) {
-    return Fail("a tree of {} leaves has no leaf {}", size, leaf_index);
+    return Fail("a tree of {} has no leaf {}", Counted(size, "leaf", "leaves"),
+                leaf_index);
   }
   InclusionProof proof{.leaf_index = leaf_index, .tree_size = size};
   for (Range range = {0, size}; range.second - range.first > 1;) {

@@ -11,6 +11,7 @@
 #include "core/merkle/leaf.h"
 #include "core/perathos/hash.h"
 #include "core/perathos/shape.h"
+#include "core/text/plural.h"
 
 namespace custody::perathos {
 namespace {
@@ -239,10 +240,10 @@ Verdict SessionChecker::Finish() && {
   if (shapes_.count > 0) add("every field has its shape", shapes_);
   if (pairing_.count > 0) add("each post pairs with a pre", pairing_);
   if (!open_calls_.empty()) {
-    report.notes.push_back(
-        Format("{} allowed call(s) have a pre and no post, so their outcome is "
-               "not recorded",
-               open_calls_.size()));
+    report.notes.push_back(Format(
+        "{} a pre and no post, so {} outcome is not recorded",
+        Counted(open_calls_.size(), "allowed call has", "allowed calls have"),
+        FormFor(open_calls_.size(), "its", "their")));
   }
   add("checkpoint signatures verify", signatures_);
   if (options_.allow_unsigned) {

@@ -4,6 +4,7 @@
 #include "core/approval/verify.h"
 #include "core/base/instant.h"
 #include "core/json/write.h"
+#include "core/text/plural.h"
 #include "core/verify/checks.h"
 
 namespace custody::checks {
@@ -199,9 +200,9 @@ void CheckApprovalBar(const Case& receipt) {
                 "the arguments are withheld, so the approval may be of another "
                 "call; give --disclose or --capture-key-env");
           }
-          return Require(
-              signers >= required,
-              Format("{} of {} required keys signed", signers, required));
+          return Require(signers >= required,
+                         Format("{} of {} signed", signers,
+                                Counted(required, "required key")));
         }));
   }
   if (bar.max_approval_lifetime && receipt.parts.approval) {

@@ -2,6 +2,7 @@
 
 #include "core/json/parse.h"
 #include "core/merkle/tree_head.h"
+#include "core/text/plural.h"
 
 namespace custody {
 
@@ -33,8 +34,8 @@ Result<std::string> CheckWitnessed(const Envelope& envelope,
     return Fail("the witnessed head is of another log");
   }
   if (seen.tree.size < head.tree.size) {
-    return Fail("the witness has seen only {} of the {} leaves so far",
-                seen.tree.size, head.tree.size);
+    return Fail("the witness has seen only {} of the {} so far", seen.tree.size,
+                Counted(head.tree.size, "leaf", "leaves"));
   }
   if (!ProvesConsistency(witnessing.proof, head.tree, seen.tree)) {
     return Fail("the witnessed head at size {} does not extend it",

@@ -1,5 +1,6 @@
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
+#include "core/text/plural.h"
 #include "core/verify/checks.h"
 
 namespace custody::checks {
@@ -46,8 +47,8 @@ Status CompareWithLogCopy(const Trust& trust, const TreeHead& head) {
   const Result<MemoryTree>& copy = trust.log_copy.value();
   if (!copy) return std::unexpected(copy.error());
   if (copy->size() < head.tree.size) {
-    return Fail("the copy has only {} of the {} leaves", copy->size(),
-                head.tree.size);
+    return Fail("the copy has only {} of the {}", copy->size(),
+                Counted(head.tree.size, "leaf", "leaves"));
   }
   ASSIGN_OR_RETURN(const TreeState state,
                    Prover(*copy).StateAt(head.tree.size));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/text/plural.h"
+
 namespace custody {
 
 bool Report::ok() const {
@@ -38,8 +40,8 @@ json::Value Report::ToJson() const {
 
 void Report::AddCommitted(std::string_view name, size_t withheld_values) {
   Add(name, true,
-      Format("committed, not recomputed: {} value(s) withheld",
-             withheld_values));
+      Format("committed, not recomputed: {} withheld",
+             Counted(withheld_values, "value")));
   checks.back().committed = true;
 }
 

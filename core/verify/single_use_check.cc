@@ -1,4 +1,5 @@
 #include "core/receipt/statement.h"
+#include "core/text/plural.h"
 #include "core/verify/checks.h"
 
 namespace custody::checks {
@@ -18,8 +19,8 @@ Result<std::string> FindOnlySpend(const Case& receipt,
   const uint64_t index = proof.leaf_index;
   if (index >= copy.size() ||
       copy.leaf(index) != LeafOf(receipt.bundle["envelope"]).hash) {
-    return Fail("the copy, of {} leaves, does not hold this receipt",
-                copy.size());
+    return Fail("the copy, of {}, does not hold this receipt",
+                Counted(copy.size(), "leaf", "leaves"));
   }
   const auto spends =
       trust.log_index->PositionsOf(LeafHash(SpentLeaf(statement.id)));

@@ -6,6 +6,7 @@
 
 #include "core/json/parse.h"
 #include "core/receipt/execution.h"
+#include "core/text/plural.h"
 #include "core/text/utf8.h"
 
 namespace custody {
@@ -39,6 +40,17 @@ std::string ResultCell(const std::vector<std::string>& failures) {
     cell += Format(" (+{} more)", failures.size() - kMaxFailuresShown);
   }
   return cell;
+}
+
+std::string Headline(size_t failed, size_t total) {
+  if (total == 1) {
+    return failed == 0 ? "**Verified.** The receipt verifies."
+                       : "**Not verified.** The receipt does not verify.";
+  }
+  return failed == 0
+             ? Format("**Verified.** All {} receipts verify.", total)
+             : Format("**Not verified.** {} of {} receipts do not verify.",
+                      failed, total);
 }
 
 }  // namespace
@@ -95,9 +107,7 @@ std::string Summary::ToMarkdown() const {
   if (total_ == 0) {
     return text + "**Not verified.** No receipt bundles found.\n\n";
   }
-  text += ok() ? Format("**Verified.** All {} receipts verify.", total_)
-               : Format("**Not verified.** {} of {} receipts do not verify.",
-                        failed_, total_);
+  text += Headline(failed_, total_);
   text +=
       "\n\n| Receipt | Tool | Status | Result |\n| --- | --- | --- | --- |\n";
   for (const SummaryRow& row : shown_ | std::views::values) {
@@ -108,9 +118,9 @@ std::string Summary::ToMarkdown() const {
   }
   if (total_ > shown_.size()) {
     text += Format(
-        "\n{} more receipts are not shown. Every receipt that does not verify "
-        "is listed first.\n",
-        total_ - shown_.size());
+        "\n{} not shown. Every receipt that does not verify is listed first.\n",
+        Counted(total_ - shown_.size(), "more receipt is",
+                "more receipts are"));
   }
   if (single_use_size_) {
     text += Format(
@@ -123,9 +133,10 @@ std::string Summary::ToMarkdown() const {
                  std::views::transform(
                      [](const SummaryRow& row) { return Cell(row.receipt); });
     text += Format(
-        "\n**Self-reported.** {} of these are an agent's own account, signed "
+        "\n**Self-reported.** {} an agent's own account, signed "
         "by an SDK, and no gateway saw the call{}{}.\n",
-        self_reported_, named.empty() ? "" : ": ", Join(named, ", "));
+        Counted(self_reported_, "of these is", "of these are"),
+        named.empty() ? "" : ": ", Join(named, ", "));
   }
   return text + "\n";
 }

@@ -6,6 +6,7 @@
 #include "core/capture/commitment.h"
 #include "core/crypto/public_key.h"
 #include "core/json/write.h"
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 
 namespace custody {
@@ -58,8 +59,9 @@ std::string ShowAuthorization(const Report& report, const json::Value& bundle) {
 
 std::string ShowApproval(const json::Value& approval) {
   std::string text =
-      Format("{}; {} approver(s) required", approval["status"].text(),
-             Show(approval["requiredApprovers"]));
+      Format("{}; {} required", approval["status"].text(),
+             Counted(approval["requiredApprovers"].safe_integer().value_or(0),
+                     "approver"));
   if (approval.Has("consumedAt")) {
     text += "; consumed " + Show(approval["consumedAt"]);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/text/plural.h"
 #include "core/verify/checks.h"
 
 namespace custody {
@@ -42,9 +43,10 @@ Result<Report> Verifier::Verify(const json::Value& bundle,
   const auto committed =
       std::ranges::count_if(report.checks, &Check::committed);
   if (committed > 0) {
-    report.notes.push_back(Format(
-        "not proven: {} check(s) rest on withheld values; give --disclose{}",
-        committed, trust_.capture_key ? "" : " or --capture-key-env"));
+    report.notes.push_back(
+        Format("not proven: {} on withheld values; give --disclose{}",
+               Counted(committed, "check rests", "checks rest"),
+               trust_.capture_key ? "" : " or --capture-key-env"));
   }
   if (trust_.bar.proven) report.Add("every check is proven", committed == 0);
   report.notes.append_range(standing_notes_);

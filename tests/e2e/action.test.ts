@@ -69,7 +69,7 @@ async function pullRequest(t: TestContext, log: "embedded" | "separate" = "embed
 }
 
 function assertVerified({ code, log, summary }: Run): void {
-  assert.match(summary, /\*\*Verified\.\*\* All 1 receipts verify\./, log);
+  assert.match(summary, /\*\*Verified\.\*\* The receipt verifies\./, log);
   assert.equal(code, 0, log);
 }
 

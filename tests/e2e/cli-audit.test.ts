@@ -46,7 +46,7 @@ test("audit accepts a log that only grew, and catches a copy that was rewritten"
   assert.deepEqual([rewritten.code, report.ok, report.newer.treeSize], [1, false, 2]);
 
   site.write("short.jsonl", `${first}\n`);
-  assertError(await audit("short.jsonl", key), /short\.jsonl: the log has 1 leaves, not 2/);
+  assertError(await audit("short.jsonl", key), /short\.jsonl: the log has 1 leaf, not 2/);
   assertError(await audit("log.jsonl"), /--issuer-key or --log-key/);
 });
 

@@ -35,7 +35,7 @@ test("verify prints its checks, the verdict and the call; --json has the same ch
   assert.equal(verdict, "RESULT: VERIFIED");
   assert.match(issuer, /^ISSUER: gateway, /);
   assert.match(table, /^field {11}provenance {2}value\nprincipal {7}attested {4}user_456\n/);
-  assert.match(table, /^approval +observed +approved; 2 approver\(s\) required; consumed /m);
+  assert.match(table, /^approval +observed +approved; 2 approvers required; consumed /m);
 
   const report = JSON.parse(await site.cliOrThrow("verify", file, "--json", ...TRUST));
   const lines = report.checks.map(

@@ -228,7 +228,7 @@ test("an export takes more than one page of leaves, and spares a log in use", as
   const monitors = new Monitors(site);
   monitors.logUrl = (await startHttpLog(site)).url;
   const { code, stdout } = await monitors.exportText();
-  assert.match(stdout, /^exported 10003 leaf hash\(es\) of log example-log to export\n/);
+  assert.match(stdout, /^exported 10003 leaf hashes of log example-log to export\n/);
   assert.match(stdout, /\nRESULT: EXPORT VERIFIED\n$/);
   assert.equal(code, 0);
   assert.ok(site.read("export/log.jsonl") === lines((leaf) => ({ hash: hex(leafHash(leaf)) })));

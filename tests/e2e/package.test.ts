@@ -275,7 +275,7 @@ test("a release publishes, once, the archive that the Action fetches and the ima
     "issuer-key": site.path("keys/gateway.pub"),
     "principal-key": site.path("keys/principal.pub"),
   });
-  assert.match(run.summary, /\*\*Verified\.\*\* All 1 receipts verify/, run.log);
+  assert.match(run.summary, /\*\*Verified\.\*\* The receipt verifies/, run.log);
   assert.equal(github.count(/^GET \/storage\//), 1);
 
   const again = await job.run();

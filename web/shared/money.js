@@ -1,6 +1,8 @@
 // Amounts in minor units, written in major units. The table is ISO 4217's own: a browser's
 // `Intl` follows local custom instead, and would misplace the point of HUF, IDR or IQD.
 
+import { formFor } from "./text.js";
+
 const CODES_BY_EXPONENT = {
   0: "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF",
   2: `AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BMD BND BOB BOV BRL BSD BTN BWP BYN
@@ -47,7 +49,7 @@ export function formatMoney(amount, currency) {
   const exponent = EXPONENTS.get(code);
   if (exponent === undefined) {
     const unit = currency ? ` of ${JSON.stringify(currency)}` : "";
-    return `${sign}${grouped(digits)} minor units${unit}`;
+    return `${sign}${grouped(digits)} ${formFor(Math.abs(amount), "minor unit")}${unit}`;
   }
   const padded = digits.padStart(exponent + 1, "0");
   const point = padded.length - exponent;

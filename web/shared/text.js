@@ -40,12 +40,21 @@ export function printable(text) {
 }
 
 /**
+ * The noun as it stands after that number.
+ * @param {number} count
+ * @param {string} noun
+ */
+export function formFor(count, noun) {
+  return count === 1 ? noun : `${noun}s`;
+}
+
+/**
  * "1 request", "2 requests".
  * @param {number} count
  * @param {string} noun
  */
 export function counted(count, noun) {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+  return `${count} ${formFor(count, noun)}`;
 }
 
 /**

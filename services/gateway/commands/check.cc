@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/json/write.h"
+#include "core/text/plural.h"
 #include "core/text/suggest.h"
 #include "core/text/unicode.h"
 #include "core/verify/text_report.h"
@@ -82,7 +83,8 @@ class Checker {
           upstream, MakeUpstream(parts_.runtime.loop, upstream));
       all &= report_.Add(
           "upstream " + json::Quote(upstream.name), started,
-          Format("{} tools{}", parts_.catalog->names().size() - before,
+          Format("{}{}",
+                 Counted(parts_.catalog->names().size() - before, "tool"),
                  std::holds_alternative<RestApi>(upstream.server)
                      ? "; the API was not called"
                      : ""));

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 #include "services/gateway/commands/commands.h"
 #include "services/gateway/fsck/load.h"
@@ -49,18 +50,20 @@ std::string ToText(const FsckReport& report) {
                 finding.detail)) +
             "\n";
   }
-  return text + Format(
-                    "{} receipts, {} authorizations, {} leaves, {} markers, {} "
-                    "journals\nRESULT: {}\n",
-                    report.receipts, report.authorizations, report.leaves,
-                    report.markers, report.journals,
-                    report.has_damage()
-                        ? "DAMAGED; no crash explains this, so it is tampering "
-                          "or a store that was lost or restored"
-                    : report.findings.empty()
-                        ? "CLEAN"
-                        : "PENDING; a gateway with this key repairs this when "
-                          "it runs");
+  return text +
+         Format("{}, {}, {}, {}, {}\nRESULT: {}\n",
+                Counted(report.receipts, "receipt"),
+                Counted(report.authorizations, "authorization"),
+                Counted(report.leaves, "leaf", "leaves"),
+                Counted(report.markers, "marker"),
+                Counted(report.journals, "journal"),
+                report.has_damage()
+                    ? "DAMAGED; no crash explains this, so it is tampering "
+                      "or a store that was lost or restored"
+                : report.findings.empty()
+                    ? "CLEAN"
+                    : "PENDING; a gateway with this key repairs this when "
+                      "it runs");
 }
 
 Result<int> Run(const Options& options) {

@@ -5,6 +5,7 @@
 
 #include "core/json/parse.h"
 #include "core/json/write.h"
+#include "core/text/plural.h"
 #include "platform/sql/postgres.h"
 #include "platform/sql/postgres_array.h"
 #include "services/gateway/commands/commands.h"
@@ -108,8 +109,8 @@ Result<int> Run(const Options& options) {
       CreateDirectories(runtime.files, options.out, Access::kDefault));
   Copier copier(*database, runtime.files, options);
   RETURN_IF_ERROR(copier.CopyAll());
-  return Finish(
-      Format("copied {} new receipts to {}\n", copier.copied(), options.out));
+  return Finish(Format("copied {} to {}\n",
+                       Counted(copier.copied(), "new receipt"), options.out));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "core/approval/statement.h"
 #include "core/crypto/private_key.h"
 #include "core/receipt/statement.h"
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 #include "platform/async/group_commit.h"
 #include "platform/runtime/diagnostics.h"
@@ -233,7 +234,8 @@ Task<Status> Recorder::Maintain() {
 Task<Status> Recorder::Close(bool had_other_calls) {
   co_await FlushOutbox();
   if (const size_t waiting = outbox_size(); waiting > 0) {
-    co_return Fail("{} receipts still wait for the log", waiting);
+    co_return Fail("{} for the log", Counted(waiting, "receipt still waits",
+                                             "receipts still wait"));
   }
   co_return co_await journal_->Discard(recorded_any_ || had_other_calls);
 }

@@ -2,6 +2,7 @@
 
 #include "core/crypto/public_key.h"
 #include "core/json/write.h"
+#include "core/text/plural.h"
 #include "platform/files/files.h"
 
 namespace custody {
@@ -79,11 +80,11 @@ Task<Status> StoreMemory::CheckLog(LeafArchive& log) {
   const Status extends = co_await log.ScanSince(*known, nullptr);
   if (!FailedWith(extends, ErrorCode::kFailedPrecondition)) co_return extends;
   co_return Fail(
-      "{0} no longer starts with the {1} leaves that this gateway signed, so "
+      "{0} no longer starts with the {1} that this gateway signed, so "
       "going on would sign a second history. Restore it; a last line that lost "
       "its line feed is in {0}.torn. To start afresh, give logFile another "
       "name",
-      log_name_, known->size);
+      log_name_, Counted(known->size, "leaf", "leaves"));
 }
 
 Task<Status> StoreMemory::NoteLog(LeafArchive& log) {

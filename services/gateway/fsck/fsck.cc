@@ -14,6 +14,7 @@
 #include "core/merkle/tree_head.h"
 #include "core/receipt/execution.h"
 #include "core/receipt/statement.h"
+#include "core/text/plural.h"
 #include "platform/files/evidence_files.h"
 
 namespace custody {
@@ -130,10 +131,12 @@ class Checker {
     if (Prover(tree_).StateAt(tree.size) == tree) return true;
     Damage("log-rewritten", id,
            tree.size > tree_.size()
-               ? Format("{} covers {} leaves, and the log has only {}",
-                        signed_in, tree.size, tree_.size())
-               : Format("the log's first {} leaves are not those of {}",
-                        tree.size, signed_in));
+               ? Format("{} covers {}, and the log has only {}", signed_in,
+                        Counted(tree.size, "leaf", "leaves"), tree_.size())
+               : Format("the log's first {} of {}",
+                        Counted(tree.size, "leaf is not that",
+                                "leaves are not those"),
+                        signed_in));
     return false;
   }
 

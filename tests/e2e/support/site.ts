@@ -71,7 +71,10 @@ export class TestSite extends Site {
   async assertVerified(count: number, trust: readonly string[] = TRUST_WITH_LOG_FILE) {
     assert.equal(receiptIds(this).length, count);
     const report = await this.cliOrThrow("verify", "--markdown", "receipts", ...trust);
-    assert.match(report, new RegExp(`All ${count} receipts verify`));
+    assert.match(
+      report,
+      RegExp(count === 1 ? "The receipt verifies" : `All ${count} receipts verify`),
+    );
   }
 }
 
