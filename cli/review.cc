@@ -61,8 +61,9 @@ Result<CallUnderReview> ReviewFlags::Complete(CallUnderReview call) const {
         "give the call that you are signing, with --receipt, --args or "
         "--args-file");
   }
-  ASSIGN_OR_RETURN(call.args, args ? InContext("--args", json::Parse(*args))
-                                   : ReadJsonFile(RealFileSystem(), args_file.value()));
+  auto given = args ? InContext("--args", json::Parse(*args))
+                    : ReadJsonFile(RealFileSystem(), args_file.value());
+  ASSIGN_OR_RETURN(call.args, std::move(given));
   for (const std::string_view entry : fields) {
     const size_t equals = std::min(entry.find('='), entry.size());
     RETURN_IF_ERROR(InContext(

@@ -53,7 +53,9 @@ Result<int> Run(Options& options) {
       return Fail("{} is not a disclosure", *options.disclosure_file);
     }
   }
-  ASSIGN_OR_RETURN(const Report report, VerifyFile(verifier, options.paths.front(), options.disclosure_file ? &disclosure : nullptr));
+  const json::Value* given = options.disclosure_file ? &disclosure : nullptr;
+  ASSIGN_OR_RETURN(const Report report,
+                   VerifyFile(verifier, options.paths.front(), given));
   return Finish(options.json ? ShowJson(report.ToJson()) : FormatReport(report),
                 report.ok() ? 0 : 1);
 }

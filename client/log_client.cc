@@ -5,6 +5,7 @@
 #include "core/json/parse.h"
 #include "core/merkle/key_document.h"
 #include "core/merkle/proof.h"
+#include "core/merkle/tenancy.h"
 #include "core/text/unicode.h"
 #include "platform/files/files.h"
 #include "platform/http/client.h"
@@ -84,7 +85,8 @@ Result<Envelope> FetchWitnessedHead(const Url& witness,
 std::string TenantOf(const Url& log) {
   std::string_view path = log.path;
   if (path.ends_with('/')) path.remove_suffix(1);
-  return NameOf(ParentOf(path)) == "t" ? NameOf(path) : "default";
+  return NameOf(ParentOf(path)) == "t" ? NameOf(path)
+                                       : std::string(kDefaultTenant);
 }
 
 }  // namespace custody

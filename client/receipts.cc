@@ -100,7 +100,7 @@ Result<Revelation> RevealFile(const Trust& trust, const std::string& path,
   Result<json::Value> salts;
   if (include_salts) salts = ReadJsonFile(files, SaltsFileBeside(path, id));
   if (FailedWith(salts, ErrorCode::kNotFound)) salts = nullptr;
-  RETURN_IF_ERROR(salts.transform([](const json::Value&) {}));
+  RETURN_IF_ERROR(StatusOf(salts));
   return Reveal(statement["predicate"],
                 trust.capture_key ? &*trust.capture_key : nullptr,
                 (*salts)["salts"]);

@@ -45,13 +45,11 @@ class Exposure {
 
  private:
   bool Withholds(const Path& prefix) const {
-    return std::ranges::any_of(
-        withheld_,
-        [&](const Path& path) {  // Every private rule withholds this, also
-                                 // beside a result that is all in clear.
-          return IsAtOrUnder(path, prefix) &&
-                 path != Path{"execution", "result", "_meta"};
-        });
+    // Every private rule withholds this, even beside a result all in clear.
+    const Path meta = {"execution", "result", "_meta"};
+    return std::ranges::any_of(withheld_, [&](const Path& path) {
+      return IsAtOrUnder(path, prefix) && path != meta;
+    });
   }
 
   bool InClear(const Path& path) const {

@@ -10,13 +10,6 @@
 namespace custody::checks {
 namespace {
 
-Status CheckEnoughListed(const ApprovalRecord& record) {
-  const std::set<std::string_view> listed(record.approver_keyids.begin(),
-                                          record.approver_keyids.end());
-  return Require(std::ssize(listed) >= record.required_approvers,
-                 "the record lists fewer approvers than it requires");
-}
-
 Status CheckSpentBeforeForwarding(const ApprovalRecord& record,
                                   const json::Value& predicate) {
   if (record.denial || !record.consumed_at) {
@@ -113,6 +106,13 @@ void AddBound(const Case& receipt, std::string_view name,
 bool Case::UsedApproval() const {
   return WasForwarded(parts.status) && parts.approval &&
          !parts.approval->denial;
+}
+
+Status CheckEnoughListed(const ApprovalRecord& record) {
+  const std::set<std::string_view> listed(record.approver_keyids.begin(),
+                                          record.approver_keyids.end());
+  return Require(std::ssize(listed) >= record.required_approvers,
+                 "the record lists fewer approvers than it requires");
 }
 
 Result<SignedApproval> VerifyRecordedSigners(const Case& receipt,

@@ -1,5 +1,3 @@
-#include <set>
-
 #include "core/base/instant.h"
 #include "core/json/write.h"
 #include "core/receipt/statement.h"
@@ -55,10 +53,7 @@ Result<bool> CheckFirstApproval(const Case& receipt, const json::Value& first) {
       (shared ? receipt.restored.predicate()["approval"] : first)["envelope"];
   if (IsCommitment(envelope) &&
       receipt.restored.RegionAt({"request", "args"}).withheld > 0) {
-    const std::set<std::string> listed(record.approver_keyids.begin(),
-                                       record.approver_keyids.end());
-    RETURN_IF_ERROR(Require(std::ssize(listed) >= record.required_approvers,
-                            "it lists too few approvers"));
+    RETURN_IF_ERROR(CheckEnoughListed(record));
     return false;
   }
   ASSIGN_OR_RETURN(const SignedApproval approval,

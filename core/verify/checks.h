@@ -104,8 +104,9 @@ void CheckReconciliation(const Case& receipt);
 void CheckAuthorization(const Case& receipt);
 void CheckLog(const Case& receipt);
 
-// Fails unless the record lists as many distinct keys as it requires, and all
-// of them signed `envelope`. Returns the signed statement.
+// Fails unless the record lists as many distinct keys as it requires.
+Status CheckEnoughListed(const ApprovalRecord& record);
+// The same, and all of them signed `envelope`. Returns the signed statement.
 Result<SignedApproval> VerifyRecordedSigners(const Case& receipt,
                                              const ApprovalRecord& record,
                                              const json::Value& envelope);

@@ -4,8 +4,18 @@
 #include <ranges>
 
 #include "core/approval/rule.h"
+#include "core/base/digits.h"
 
 namespace custody {
+
+bool Bar::DemandApprovers(std::string_view demand) {
+  const size_t equals = demand.rfind('=');
+  const auto count = ParseDigits<uint8_t>(demand.substr(equals + 1));
+  if (equals == 0 || equals == std::string_view::npos || !count) return false;
+  int& required = approvers[std::string(demand.substr(0, equals))];
+  required = std::max<int>(required, *count);
+  return true;
+}
 
 int Bar::ApproversFor(std::string_view tool) const {
   // An issuer must not escape the bar by hiding which tool it was.

@@ -33,6 +33,8 @@ struct Bar {
   std::map<std::string, int, std::less<>> approvers;
   std::optional<Duration> max_approval_lifetime;
 
+  // Takes "TOOL=N", which never lowers an earlier demand. False if malformed.
+  [[nodiscard]] bool DemandApprovers(std::string_view demand);
   int ApproversFor(std::string_view tool) const;
 };
 

@@ -1,5 +1,3 @@
-#include <openssl/digest.h>
-
 #include <algorithm>
 #include <ranges>
 
@@ -34,8 +32,8 @@ Status CheckStripeSignature(const json::Value& delivery,
                             std::string_view secret,
                             std::optional<Instant> arrived) {
   std::string_view time;
-  std::vector<std::string_view>
-      macs;  // Several while a secret is being rotated.
+  // Several while a secret is being rotated.
+  std::vector<std::string_view> macs;
   for (const auto piece :
        std::views::split(delivery["signature"].text(), ',')) {
     const std::string_view item(piece);

@@ -56,7 +56,7 @@ Result<std::string> ReadFile(FileSystem& files, const std::string& path,
     }
     size += count;
   }
-  return Fail("{} is larger than the limit of {} MiB", path, max_bytes >> 20);
+  return Fail("{} is larger than the limit of {}", path, SizeText(max_bytes));
 }
 
 Result<std::string_view> AsUtf8Text(std::string_view content) {

@@ -1,8 +1,5 @@
 #include "platform/flags/trust_flags.h"
 
-#include <algorithm>
-
-#include "core/base/digits.h"
 #include "platform/config/secret.h"
 #include "platform/files/evidence_files.h"
 
@@ -26,17 +23,6 @@ Status AddToolKey(std::string_view entry, Trust& trust) {
       const PublicKey key,
       LoadPublicKey(RealFileSystem(), std::string(entry.substr(equals + 1))));
   trust.tool_keys[std::string(entry.substr(0, equals))].Add(key);
-  return {};
-}
-
-Status AddDemand(std::string_view demand, Bar& bar) {
-  const size_t equals = demand.rfind('=');
-  const auto count = ParseDigits<uint8_t>(demand.substr(equals + 1));
-  if (equals == 0 || equals == std::string_view::npos || !count) {
-    return Fail("--require-approvers takes TOOL=N, such as stripe.refund=2");
-  }
-  int& required = bar.approvers[std::string(demand.substr(0, equals))];
-  required = std::max<int>(required, *count);
   return {};
 }
 
@@ -146,7 +132,9 @@ Result<Trust> TrustFlags::Load() const {
         InContext("--capture-key-env", CaptureKey::Parse(*capture_key)));
   }
   for (const std::string& demand : required_approvers) {
-    RETURN_IF_ERROR(AddDemand(demand, trust.bar));
+    if (!trust.bar.DemandApprovers(demand)) {
+      return Fail("--require-approvers takes TOOL=N, such as stripe.refund=2");
+    }
   }
   if (max_approval_seconds) {
     const bool in_range =

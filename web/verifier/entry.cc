@@ -29,12 +29,12 @@ std::optional<size_t> ChooseDisclosure(const json::Array& disclosures,
   return lone ? std::optional<size_t>(0) : std::nullopt;
 }
 
-Result<json::Value> Judge(const Verifier& verifier, const Inputs& inputs,
+Result<json::Value> Judge(const Verifier& verifier,
+                          const json::Array& disclosures,
                           const json::Value& file, bool lone) {
   ASSIGN_OR_RETURN(const json::Value bundle, ReadJson(file));
-  const auto chosen = ChooseDisclosure(inputs.disclosures, bundle, lone);
-  const json::Value* disclosure =
-      chosen ? &inputs.disclosures[*chosen] : nullptr;
+  const auto chosen = ChooseDisclosure(disclosures, bundle, lone);
+  const json::Value* disclosure = chosen ? &disclosures[*chosen] : nullptr;
   ASSIGN_OR_RETURN(const Report report, verifier.Verify(bundle, disclosure));
   json::Value verdict = report.ToJson();
   // JavaScript would round its numbers. The account has it as text.
@@ -42,7 +42,7 @@ Result<json::Value> Judge(const Verifier& verifier, const Inputs& inputs,
   if (chosen) verdict.object()->Set("disclosure", *chosen);
   if (!report.statement.is_null()) {
     verdict.object()->Set("account", AccountOf(report.statement, bundle,
-                                               inputs.trust, disclosure));
+                                               verifier.trust(), disclosure));
   }
   return verdict;
 }
@@ -52,10 +52,11 @@ json::Value Answer(const json::Value& question) {
   json::Array verdicts;
   // Leaving out an input that cannot be read could lower the bar.
   if (inputs.problems.empty()) {
-    const Verifier verifier(inputs.trust);
+    const Verifier verifier(std::move(inputs.trust));
     const json::Array& files = question["files"]["receipts"].items();
     for (const json::Value& file : files) {
-      auto verdict = Judge(verifier, inputs, file, files.size() == 1);
+      auto verdict =
+          Judge(verifier, inputs.disclosures, file, files.size() == 1);
       verdicts.push_back(
           verdict ? *std::move(verdict)
                   : json::Object().Set("error", verdict.error().message));

@@ -63,14 +63,9 @@ Status ReadApprovers(std::string_view text, Bar& bar) {
   std::ranges::replace(words, ',', ' ');
   for (const auto word : std::views::split(words, ' ')) {
     const std::string_view demand(word);
-    if (demand.empty()) continue;
-    const size_t equals = demand.rfind('=');
-    const auto count = ParseDigits<uint8_t>(demand.substr(equals + 1));
-    if (equals == 0 || equals == std::string_view::npos || !count) {
+    if (!demand.empty() && !bar.DemandApprovers(demand)) {
       return Fail("write TOOL=N, such as stripe.refund=2");
     }
-    int& required = bar.approvers[std::string(demand.substr(0, equals))];
-    required = std::max<int>(required, *count);
   }
   return {};
 }
