@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { cpSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { after, type TestContext, test } from "node:test";
 import type { Page } from "playwright-core";
 import { TRUST } from "../../examples/lib/deployment.ts";
@@ -305,6 +305,48 @@ test("several files can be dropped, as people save them, each with its disclosur
   assert.deepEqual(await shownVerdicts(page), [], "a key that cannot be read is not passed over");
   assert.match(await textIn(page, ".slot .problem"), /this is a PEM PRIVATE KEY/);
   assert.deepEqual(problems, []);
+});
+
+test("of many receipts all are counted, and the first 200 shown, failures first", async (t) => {
+  const site = new TestSite(t);
+  const issuer = new Issuer(site);
+  const paths = Array.from({ length: 230 }, () => site.path(issuer.issue(issuer.draft())));
+  site.write("last.json", "not JSON");
+  const { page, problems } = await newProfile(t, browser);
+  await openVerifier(t, page);
+  await enter(page, { ...keysOf(site), receipts: [...paths, site.path("last.json")] });
+  await enter(page, { receipts: paths.slice(0, 2) });
+  const shown = async () => (await textIn(page, ".origin bdi")).split("\n");
+  const names = ["last.json", ...paths.map((path) => basename(path))];
+  assert.equal(await textIn(page, ".tally"), "1 of 231 receipts does not verify");
+  assert.deepEqual(await shown(), names.slice(0, 200));
+  assert.match(await textIn(page, ".not-shown"), /^31 more receipts not shown/);
+
+  await page.locator(".not-shown button").click();
+  assert.deepEqual(await shown(), names);
+
+  site.write(`receipts/${names[1]}`, "edited");
+  await enter(page, { logKeys: [site.path("keys/log.pub")] });
+  assert.equal(await textIn(page, ".tally"), "2 of 231 receipts do not verify");
+  assert.deepEqual(problems, []);
+});
+
+test("a receipt that is alone in its batch takes no other's disclosure", async (t) => {
+  const site = new TestSite(t);
+  const issuer = new Issuer(site);
+  const large = issuer.draft().conceal();
+  const content = site.read(issuer.issue(large)) + " ".repeat(2 ** 20);
+  const other = site.read(issuer.issue(issuer.draft().conceal()));
+  const { page } = await newProfile(t, browser);
+  await verifyInPage(t, page, {
+    ...keysOf(site),
+    receipts: [
+      { name: "large.json", content },
+      { name: "other.json", content: other },
+    ],
+    disclosures: [{ name: "d.json", content: canonical(large.disclosure) }],
+  });
+  assert.equal(await textIn(page, ".tally"), "All 2 receipts verify");
 });
 
 test("text from a receipt stays text, and numbers keep their digits", async (t) => {

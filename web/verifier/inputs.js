@@ -1,12 +1,15 @@
 // The page's inputs. Each has the name that a trust file gives it, where it has one.
 
 import { button, byId, h, untrusted } from "../shared/dom.js";
-import { counted, messageOf, shortKeyid } from "../shared/text.js";
+import { counted, shortKeyid } from "../shared/text.js";
+import { hold, withoutRepeats } from "./files.js";
 
-/** @import { Answer, Question } from "./types.js" */
+/** @import { Held, Source } from "./files.js" */
+/** @import { Tally } from "./tally.js" */
+/** @import { Question } from "./types.js" */
 
-/** What the CLI reads of one bundle. */
-const MAX_FILE_BYTES = 256 * 2 ** 20;
+/** Receipts that are added in greater numbers stay on disk, and are read for each check. */
+const MAX_RECEIPTS_KEPT = 100;
 
 /**
  * @typedef {object} Spec
@@ -96,36 +99,6 @@ export function reveal(name) {
   control.scrollIntoView({ block: "center" });
 }
 
-/** @typedef {"user" | "sample" | "site"} Source */
-/** @typedef {{ name: string, base64: string, source: Source, problem?: string }} Held */
-
-/**
- * Takes the bytes as they are, so that the module judges what the CLI would.
- * @param {File} file
- * @returns {Promise<string>}
- */
-function base64Of(file) {
-  return new Promise((resolve, reject) => {
-    if (file.size > MAX_FILE_BYTES) throw new Error("it is over 256 MiB");
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result).split(";base64,")[1] ?? "");
-    reader.onerror = () => reject(new Error("it is a folder, or cannot be read"));
-    reader.readAsDataURL(file.slice());
-  });
-}
-
-/**
- * @param {File} file
- * @param {Source} source
- * @returns {Promise<Held>}
- */
-function hold(file, source) {
-  return base64Of(file).then(
-    (base64) => ({ name: file.name, base64, source }),
-    (error) => ({ name: file.name, base64: "", source, problem: messageOf(error) }),
-  );
-}
-
 /**
  * @param {HTMLElement} target
  * @param {(files: File[]) => unknown} take
@@ -200,14 +173,16 @@ export class Inputs {
     this.#onChange();
     // Whoever selects all of a receipts directory gets its authorizations too.
     const wanted = files.filter((file) => !file.name.endsWith(".authorization.json"));
-    const read = await Promise.all(
-      (wanted.length > 0 ? wanted : files).map((file) => hold(file, source)),
+    const keep = name !== "receipts" || wanted.length <= MAX_RECEIPTS_KEPT;
+    const added = await Promise.all(
+      (wanted.length > 0 ? wanted : files).map((file) => hold(file, source, keep)),
     );
-    const single = SPECS.find((spec) => spec.name === name)?.kind === "file";
-    const all = single ? read.slice(-1) : [...this.held(name), ...read];
-    const isFirst = (/** @type {Held} */ file) =>
-      all.find((other) => other.name === file.name && other.base64 === file.base64) === file;
-    this.#files.set(name, all.filter(isFirst));
+    if (SPECS.find((spec) => spec.name === name)?.kind === "file") {
+      this.#files.set(name, added.slice(-1));
+    } else {
+      const fresh = await withoutRepeats(this.held(name), added);
+      this.#files.set(name, [...this.held(name), ...fresh]);
+    }
     byId(name).closest("details")?.setAttribute("open", "");
     this.reading--;
     this.#onChange();
@@ -234,9 +209,11 @@ export class Inputs {
     this.#onChange();
   }
 
-  /** @returns {Question} */
+  /** @returns {Question} All but the receipts. */
   question() {
-    const files = [...this.#files].map(([name, held]) => [name, held.map((file) => file.base64)]);
+    const files = [...this.#files]
+      .filter(([name]) => name !== "receipts")
+      .map(([name, held]) => [name, held.map((file) => file.content?.base64 ?? "")]);
     const settings = [...this.#settings].map(([name, control]) => [
       name,
       control.type === "checkbox" ? control.checked : control.value.trim(),
@@ -246,22 +223,22 @@ export class Inputs {
 
   /**
    * Lists each file with its key ids, and puts each problem beside its input.
-   * @param {Answer} answer To the current question.
+   * @param {Tally} tally Of the current inputs.
    */
-  show(answer) {
+  show(tally) {
     this.keyNames = new Map(
-      answer.keys.map(({ input, index, keyid }) => [keyid, this.held(input)[index]?.name ?? ""]),
+      tally.keys.map(({ input, index, keyid }) => [keyid, this.held(input)[index]?.name ?? ""]),
     );
     for (const [name, held] of this.#files) {
       // Receipts are listed with their verdicts, where there are any.
       const rows =
-        name === "receipts" && answer.verdicts.length > 1
+        name === "receipts" && (tally.total > 1 || held.length > MAX_RECEIPTS_KEPT)
           ? [h("li", { class: "muted" }, counted(held.length, "file"))]
-          : held.map((file, index) => this.#row(name, file, index, answer));
+          : held.map((file, index) => this.#row(name, file, index, tally));
       byId(`${name}-held`).replaceChildren(...rows);
     }
     for (const [name, control] of this.#settings) {
-      const problem = answer.problems.find(({ input }) => input === name);
+      const problem = tally.problems.find(({ input }) => input === name);
       control.setAttribute("aria-invalid", String(problem !== undefined));
       byId(`${name}-problem`).textContent = problem?.message ?? "";
     }
@@ -279,12 +256,12 @@ export class Inputs {
    * @param {string} name
    * @param {Held} file
    * @param {number} index
-   * @param {Answer} answer
+   * @param {Tally} tally
    */
   #row(name, file, index, { keys, problems }) {
     /** @param {{ input: string, index: number }} place */
     const isHere = (place) => place.input === name && place.index === index;
-    const problem = file.problem ?? problems.find(isHere)?.message;
+    const problem = file.content?.problem ?? problems.find(isHere)?.message;
     return h(
       "li",
       {},

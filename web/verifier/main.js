@@ -1,17 +1,15 @@
 // Verifies whatever the inputs hold, again after every change.
 
-import { byId, fill, h } from "../shared/dom.js";
+import { button, byId, fill, h } from "../shared/dom.js";
 import { counted, messageOf } from "../shared/text.js";
 import { Core } from "./core.js";
 import { Inputs, SPECS } from "./inputs.js";
 import { fetchReceipt, fetchSample, SAMPLES } from "./links.js";
-import { inputLink, isVerified, renderVerdict } from "./verdict.js";
+import { Tally } from "./tally.js";
+import { inputLink, renderVerdict } from "./verdict.js";
 
-/** @import { Held } from "./inputs.js" */
-/** @import { Answer, Verdict } from "./types.js" */
-
-/** @type {Answer} */
-const NO_ANSWER = { keys: [], problems: [], verdicts: [] };
+/** How many verdicts are shown at first, and how many more each time that the reader asks. */
+const ROWS = 200;
 
 const output = byId("output");
 const inputs = new Inputs(refresh);
@@ -19,6 +17,7 @@ const inputs = new Inputs(refresh);
 let core;
 let linkProblem = "";
 let openingLink = true;
+let maxRows = ROWS;
 let running = false;
 let changed = false;
 
@@ -31,13 +30,12 @@ function notice(tone, title, ...text) {
   return h("p", { class: `notice ${tone}` }, h("strong", {}, title), " ", ...text);
 }
 
-/** @param {Answer} answer */
-function noticesOn({ problems, verdicts }) {
+/** @param {Tally} tally */
+function noticesOn({ problems, total, usedDisclosures }) {
   const unreadable = SPECS.filter(({ name }) => problems.some(({ input }) => input === name));
-  const used = verdicts.map((verdict) => ("ok" in verdict ? verdict.disclosure : undefined));
-  const unused = inputs.held("disclosures").filter((_, index) => !used.includes(index)).length;
+  const unused = inputs.held("disclosures").length - usedDisclosures.size;
   return [
-    linkProblem !== "" && verdicts.length === 0 && notice("bad", "Cannot open it.", linkProblem),
+    linkProblem !== "" && total === 0 && notice("bad", "Cannot open it.", linkProblem),
     inputs.has("sample") &&
       notice("info", "A sample,", "with its own keys. ", h("a", { href: "?" }, "See the others")),
     inputs.has("site") &&
@@ -49,7 +47,7 @@ function noticesOn({ problems, verdicts }) {
     ...unreadable.map((spec) =>
       notice("bad", "Nothing is checked", "until you correct ", inputLink(spec), "."),
     ),
-    verdicts.length > 0 &&
+    total > 0 &&
       unused > 0 &&
       notice(
         "warn",
@@ -57,20 +55,6 @@ function noticesOn({ problems, verdicts }) {
         "A receipt takes the first that names it.",
       ),
   ];
-}
-
-/**
- * A site could serve one good receipt under another's id.
- * @param {Verdict} verdict
- * @param {Held} file
- * @returns {Verdict}
- */
-function heldToItsFile(verdict, file) {
-  if (file.problem) return { error: file.problem };
-  if (file.source !== "site" || "error" in verdict || !verdict.account) return verdict;
-  if (file.name === `${verdict.account.id}.json`) return verdict;
-  const name = "file name matches receipt id";
-  return { ...verdict, ok: false, checks: [...verdict.checks, { name, outcome: "failed" }] };
 }
 
 /**
@@ -83,46 +67,56 @@ function summaryOf(failed, total) {
   return `${failed} of ${total} receipts ${failed === 1 ? "does" : "do"} not verify`;
 }
 
+/** @param {number} count */
+function notShown(count) {
+  const showMore = () => {
+    maxRows += ROWS;
+    refresh();
+  };
+  return h(
+    "p",
+    { class: "muted not-shown" },
+    `${counted(count, "more receipt")} not shown. Those that do not verify come first. `,
+    button("Show more", showMore, { class: "link" }),
+  );
+}
+
 /**
- * @param {Answer} answer
+ * @param {Tally} tally
  * @param {string} [failure] Why the checks could not run.
  */
-function show(answer, failure) {
-  inputs.show(answer);
-  const receipts = inputs
-    .held("receipts")
-    .flatMap((file, i) => {
-      const verdict = answer.verdicts[i];
-      return verdict ? [{ file, verdict: heldToItsFile(verdict, file) }] : [];
-    })
-    .sort((a, b) => Number(isVerified(a.verdict)) - Number(isVerified(b.verdict)));
-  const failed = receipts.filter(({ verdict }) => !isVerified(verdict)).length;
-  const summary = summaryOf(failed, receipts.length);
+function show(tally, failure) {
+  inputs.show(tally);
+  const { total, failed, rows } = tally;
+  const summary = summaryOf(failed, total);
   const tone = failed === 0 ? "good" : "bad";
-  const several = receipts.length > 1;
+  const several = total > 1;
 
   byId("notices").replaceChildren(
-    ...noticesOn(answer).filter((element) => element !== false),
+    ...noticesOn(tally).filter((element) => element !== false),
     ...(failure ? [notice("bad", "The checks could not run:", `${failure}.`)] : []),
   );
   byId("verdicts").replaceChildren(
     ...(several ? [h("h2", { class: `tally ${tone}` }, summary)] : []),
-    ...receipts.map(({ file, verdict }) => renderVerdict(file, verdict, inputs, several)),
+    ...rows.map(({ file, verdict }) => renderVerdict(file, verdict, inputs, several)),
+    ...(total > rows.length ? [notShown(total - rows.length)] : []),
   );
   byId("welcome").hidden = inputs.held("receipts").length > 0;
   fill(
     byId("summary"),
-    receipts.length > 0 && h("a", { href: "#output", class: tone, tabindex: "-1" }, summary),
+    total > 0 && h("a", { href: "#output", class: tone, tabindex: "-1" }, summary),
   );
 }
 
-/** @returns {Promise<[Answer, string?]>} */
+/** @returns {Promise<[Tally, string?]>} */
 async function ask() {
   try {
     core ??= new Core();
-    return [await core.ask(inputs.question())];
+    return [
+      await Tally.of(core, inputs.question(), inputs.held("receipts"), maxRows, () => changed),
+    ];
   } catch (error) {
-    return [NO_ANSWER, messageOf(error)];
+    return [new Tally(), messageOf(error)];
   }
 }
 

@@ -4,10 +4,12 @@ import { button, h, untrusted } from "../shared/dom.js";
 import { counted } from "../shared/text.js";
 import { icon } from "./icons.js";
 import { reveal, SPECS } from "./inputs.js";
+import { isVerified } from "./tally.js";
 import { renderTimeline, time } from "./timeline.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { Held, Inputs, Spec } from "./inputs.js" */
+/** @import { Held } from "./files.js" */
+/** @import { Inputs, Spec } from "./inputs.js" */
 /** @import { Account, Check, Field, Report, Verdict } from "./types.js" */
 
 const TONES = { proven: "good", committed: "warn", failed: "bad" };
@@ -34,11 +36,6 @@ const SHOWN_CHARACTERS = 2000;
 
 /** @type {WeakSet<Held>} Those of several receipts that the reader has unfolded. */
 const unfolded = new WeakSet();
-
-/** @param {Verdict} verdict */
-export function isVerified(verdict) {
-  return "ok" in verdict && verdict.ok;
-}
 
 /** @param {Spec} spec */
 export function inputLink({ name, label }) {
