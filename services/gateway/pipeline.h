@@ -18,7 +18,8 @@
 namespace custody {
 
 // Takes one call from its arrival to its receipt. Its dealings with approval
-// requests and with continuations each have a source file of their own.
+// requests, continuations and the upstream each have a source file of their
+// own.
 class CallPipeline {
  public:
   CallPipeline(GatewayParts& parts, Recorder& recorder, CallMetrics& metrics,
