@@ -59,6 +59,14 @@ test("approvals lists its own commands, and each says what it lacks", async (t) 
   }
 });
 
+test("each command of operations has an example of its own", async (t) => {
+  const workspace = emptyWorkspace(t);
+  for (const command of ["list", "show", "close"]) {
+    const { stderr } = await workspace.cli("operations", command, "--help");
+    assert.match(stderr, new RegExp(`Example:\n +agent-custody operations ${command} `));
+  }
+});
+
 test("log-admin lists its own commands, and each says what it lacks", async (t) => {
   const workspace = emptyWorkspace(t);
   assert.match((await workspace.cli("--help")).stderr, /^ +log-admin /m);

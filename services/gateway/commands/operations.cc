@@ -186,6 +186,8 @@ void AddOperationCommands(Command& program) {
       AddWithConfig(operations, "show", "Show one operation", *options);
   show.Add("id", "ID", options->id, "The operation's id").Required();
   show.AddSwitch("--json", options->json, "Print it as JSON");
+  show.SetFooter(
+      "Example:\n  agent-custody operations show ID --config gateway.json");
   show.SetAction([options] { return Show(*options); });
 
   Command close = AddWithConfig(
@@ -202,7 +204,9 @@ void AddOperationCommands(Command& program) {
       "final, may still be at work on it, or cannot be asked");
   close.SetFooter(
       "It asks the provider first, and then releases the amount from the "
-      "budget.");
+      "budget.\n\n"
+      "Example:\n  agent-custody operations close ID --config gateway.json "
+      "--reason \"never sent\"");
   close.SetAction([options] { return Close(*options); });
 }
 
