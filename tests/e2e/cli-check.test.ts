@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { test } from "node:test";
-import { approvalsConfig, type Config, remoteLog } from "../../examples/lib/deployment.ts";
+import { AGENT, approvalsConfig, type Config, remoteLog } from "../../examples/lib/deployment.ts";
 import type { Check } from "../../examples/lib/messages.ts";
 import { window } from "../../examples/lib/signing.ts";
 import { REFUND_RULE } from "../../examples/lib/site.ts";
@@ -127,8 +127,33 @@ test("check asks the remote services, and appends nothing to the log", async (t)
   assert.match(problems(await check(site, mispinned)), /log/);
   const dead = { url: (await startRelay(site)).url, timeoutMs: 200 };
   const found = problems(await check(site, { approvals: dead, log: { ...log, ...dead } }));
-  assert.match(found, /approvals/);
-  assert.match(found, /log/);
+  for (const service of ["approvals service", "operations service", "log"]) {
+    const where = new URL(dead.url).host;
+    assert.match(found, new RegExp(`the ${service} at ${where}: .*make sure that it is running`));
+  }
+});
+
+const entry = (agent: string, tokenDigit: string) => ({
+  agent,
+  tokenSha256: tokenDigit.repeat(64),
+  grantFile: "grant.json",
+});
+
+test("check has one line for a grant that several entries share, and holds each to it", async (t) => {
+  const site = new TestSite(t);
+  const grantLines = async (second: string) => {
+    const { checks } = await check(site, { agents: [entry(AGENT, "a"), entry(second, "b")] });
+    return checks.filter(({ name }) => name === "grant grant.json").map(({ ok }) => ok);
+  };
+  assert.deepEqual(await grantLines(AGENT), [true]);
+  assert.deepEqual(await grantLines("stranger"), [false]);
+});
+
+test("check fails two entries with one token or certificate, as start-up does", async (t) => {
+  const site = new TestSite(t);
+  for (const twice of [entry(AGENT, "a"), { agent: AGENT, certificateName: "agent.example" }]) {
+    assert.match(problems(await check(site, { agents: [twice, twice] })), /earlier entry/);
+  }
 });
 
 test("check warns of what is doubtful, and still passes", async (t) => {

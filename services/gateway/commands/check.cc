@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <ranges>
 #include <set>
@@ -26,6 +27,22 @@ struct Options {
   bool json = false;
 };
 
+Status Claim(std::set<std::string>& taken, const std::string& credential) {
+  if (taken.insert(credential).second) return {};
+  return Fail("an earlier entry of agents has the same; give each its own");
+}
+
+// For the answer of another service, whose error says which and where it is.
+template <typename T>
+Result<T> WithAdvice(Result<T> answer) {
+  if (FailedWith(answer, ErrorCode::kUnavailable)) {
+    answer.error().message +=
+        "; make sure that it is running and ready, and that its url and TLS "
+        "settings are right";
+  }
+  return answer;
+}
+
 // Does what start-up does, but for anything that would create or change a file.
 // The report's notes are the warnings.
 class Checker {
@@ -35,6 +52,7 @@ class Checker {
 
   void Run() {
     CheckGrants();
+    CheckCallers();
     if (CheckUpstreams()) {
       report_.Add("rules name tools that exist",
                   parts_.config.CheckToolNames(parts_.catalog->names()));
@@ -46,12 +64,15 @@ class Checker {
   }
 
  private:
+  // `agents` are those whose entries name the file.
   void CheckGrant(const std::string& path,
-                  const std::optional<std::string>& agent) {
+                  const std::set<std::string>& agents) {
     auto grant = parts_.LoadUsableGrant(path);
-    if (grant && agent && grant->grant().agent != *agent) {
-      grant = Fail("it is for agent {}, not {}",
-                   json::Quote(grant->grant().agent), json::Quote(*agent));
+    for (const std::string& agent : agents) {
+      if (grant && grant->grant().agent != agent) {
+        grant = Fail("it is for agent {}, not {}",
+                     json::Quote(grant->grant().agent), json::Quote(agent));
+      }
     }
     if (report_.Add(
             "grant " + path, grant,
@@ -62,11 +83,29 @@ class Checker {
 
   void CheckGrants() {
     const GatewayConfig& config = parts_.config;
-    if (config.grant_file) CheckGrant(*config.grant_file, std::nullopt);
+    std::map<std::string, std::set<std::string>> agents_by_file;
+    if (config.grant_file) agents_by_file.try_emplace(*config.grant_file);
     for (const AgentConfig& agent : config.agents) {
-      if (agent.grant_file) CheckGrant(*agent.grant_file, agent.agent);
-      if (agent.token_variable) {
-        report_.Add("token of " + agent.agent, TokenDigestOf(agent));
+      if (agent.grant_file) {
+        agents_by_file[*agent.grant_file].insert(agent.agent);
+      }
+    }
+    for (const auto& [path, agents] : agents_by_file) CheckGrant(path, agents);
+  }
+
+  void CheckCallers() {
+    const GatewayConfig& config = parts_.config;
+    std::set<std::string> tokens;
+    std::set<std::string> certificates;
+    for (const AgentConfig& agent : config.agents) {
+      if (agent.certificate_name) {
+        report_.Add("certificate of " + agent.agent,
+                    Claim(certificates, *agent.certificate_name));
+      } else {
+        report_.Add("token of " + agent.agent,
+                    TokenDigestOf(agent).and_then([&](const Hash& digest) {
+                      return Claim(tokens, digest.Hex());
+                    }));
       }
     }
     if (!config.grant_file && config.agents.empty()) {
@@ -127,7 +166,7 @@ class Checker {
       return LocalApprovals::SettingsOf(parts_.runtime, *embedded);
     }
     ASSIGN_OR_RETURN(const auto service, OpenApprovals(parts_));
-    return parts_.runtime.loop.Run(service->GetSettings());
+    return WithAdvice(parts_.runtime.loop.Run(service->GetSettings()));
   }
 
   void CheckApprovals() {
@@ -145,7 +184,7 @@ class Checker {
       report_.Add("operations service",
                   OpenOperations(parts_.runtime, parts_.config.payments)
                       .and_then([&](const auto& store) {
-                        return loop.Run(store->GetSettings());
+                        return WithAdvice(loop.Run(store->GetSettings()));
                       })
                       .and_then([&](const auto& settings) {
                         return CheckBudgetSettings(parts_, settings);
@@ -153,10 +192,9 @@ class Checker {
     }
     if (!std::holds_alternative<RemoteLogConfig>(parts_.config.log)) return;
     const auto log = OpenLog(parts_);
-    if (report_.Add("log answers", log.and_then([&](const auto& remote) {
-          return loop.Run(remote->CheckHead());
-        }),
-                    "nothing was appended") &&
+    const Status answered =
+        log ? WithAdvice(loop.Run((*log)->CheckHead())) : StatusOf(log);
+    if (report_.Add("log answers", answered, "nothing was appended") &&
         !std::holds_alternative<std::monostate>(parts_.config.approvals) &&
         loop.Run((*log)->DropsLeadingLeaves())) {
       report_.notes.emplace_back(kDropsSpentLeaves);
