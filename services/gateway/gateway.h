@@ -5,11 +5,8 @@
 #include <atomic>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "core/base/result.h"
-#include "core/crypto/signature_cache.h"
-#include "core/grant/grant.h"
 #include "services/gateway/call.h"
 #include "services/gateway/call_metrics.h"
 #include "services/gateway/evidence/receipt_files.h"

@@ -74,8 +74,7 @@ Result<std::unique_ptr<EvidenceStore>> OpenEvidence(
     if (segments.empty()) continue;
     return Fail(
         "{} may hold calls that have no receipt yet; stop every gateway that "
-        "uses it, and "
-        "start and stop one without dbEnv first",
+        "uses it, and start and stop one without dbEnv first",
         journal);
   }
   return OpenPostgresEvidence(runtime, *config.database);

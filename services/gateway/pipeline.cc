@@ -61,11 +61,14 @@ Task<Result<CallAnswer>> CallPipeline::Run() && {
     co_await payment_->Settle(conclusion_.execution);
     conclusion_.operation = payment_->Evidence();
   }
-CO_ASSIGN_OR_RETURN(const Filing filing, co_await recorder_.Conclude(std::move(open), std::move(intent_), conclusion_, concealment_ ? &*concealment_ : nullptr));
+  const Result<Filing> filing = co_await recorder_.Conclude(
+      std::move(open), std::move(intent_), conclusion_,
+      concealment_ ? &*concealment_ : nullptr);
+  CO_RETURN_IF_ERROR(filing);
 
   co_await ReportOutcome();
   laps_.End(Stage::kReceipt);
-  answer_.log_pending = filing == Filing::kLogPending;
+  answer_.log_pending = *filing == Filing::kLogPending;
   answer_.execution = std::move(conclusion_.execution);
   if (payment_) co_await payment_->Complete(answer_);
   if (json::Value& result = answer_.execution.result; AsksForInput(result)) {

@@ -33,6 +33,7 @@ std::string ExplainRequest(const RequestState& request,
           "became of it before you repeat it",
           request.receipt_id);
     default:
+      // The space keeps the comma out of the link.
       return Format(
           "approval needed: request {} is waiting for an approver ({} of {} "
           "signed). {}. Ask the user to have it reviewed {}, then repeat this "

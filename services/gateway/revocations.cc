@@ -38,10 +38,15 @@ Status Revocations::Load(const Result<std::string>& content) {
   return {};
 }
 
+void Revocations::Refresh() {
+  if (!file_) return;
+  if (const auto content = file_->PollForChange()) readable_ = Load(*content);
+}
+
 Status Revocations::CheckList(const VerifiedGrant& grant) {
   if (!file_) return {};
   const std::scoped_lock lock(mutex_);
-  if (const auto content = file_->PollForChange()) readable_ = Load(*content);
+  Refresh();
   if (!readable_) {
     return Fail("cannot be checked against the revocation list ({})",
                 readable_.error().message);
@@ -54,9 +59,7 @@ Status Revocations::CheckList(const VerifiedGrant& grant) {
 
 bool Revocations::ListsAny() {
   const std::scoped_lock lock(mutex_);
-  if (const auto content = file_ ? file_->PollForChange() : std::nullopt) {
-    readable_ = Load(*content);
-  }
+  Refresh();
   return !revoked_.empty();
 }
 

@@ -30,6 +30,8 @@ class Revocations {
 
  private:
   Status CheckList(const VerifiedGrant& grant);
+  // Needs `mutex_`.
+  void Refresh();
   Status Load(const Result<std::string>& content);
 
   std::mutex mutex_;

@@ -267,8 +267,7 @@ void Check(Runtime runtime, const std::string& path, Report& report) {
     return;
   }
   if (!parts->policy->Current()->has_permit()) {
-    report.notes.emplace_back(
-        "the policy has no permit, so it denies every call");
+    report.notes.emplace_back(kNoPermit);
   }
   Checker(*std::move(parts), report).Run();
 }
@@ -300,8 +299,7 @@ void AddCheckCommand(Command& program) {
   const auto options = std::make_shared<Options>();
   Command command = program.AddSubcommand(
       "check", "Test a config, its policy and its upstreams without serving");
-  command.Add("--config", "FILE", options->config_file, "The gateway.json")
-      .Required();
+  AddConfigFlag(command, options->config_file);
   command.AddSwitch("--json", options->json, "Print {ok, checks, warnings}");
   command.SetFooter(
       "It starts each MCP upstream to list its tools, calls no tool and writes "

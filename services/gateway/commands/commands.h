@@ -1,9 +1,15 @@
 #ifndef SERVICES_GATEWAY_COMMANDS_COMMANDS_H_
 #define SERVICES_GATEWAY_COMMANDS_COMMANDS_H_
 
+#include <string>
+
 #include "platform/flags/command.h"
 
 namespace custody {
+
+inline void AddConfigFlag(Command& command, std::string& path) {
+  command.Add("--config", "FILE", path, "The gateway.json").Required();
+}
 
 // Makes `program` custody-gateway, which serves gRPC.
 void DefineService(Command& program);

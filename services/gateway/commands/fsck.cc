@@ -83,7 +83,7 @@ void AddFsckCommand(Command& program) {
   FsckFiles& files = options->files;
   Command command = program.AddSubcommand(
       "fsck", "Check that markers, journals, receipts and the log agree");
-  command.Add("--config", "FILE", files.config, "The gateway.json").Required();
+  AddConfigFlag(command, files.config);
   command.Add("--log", "FILE", files.log,
               "A copy of the log, if that is a service");
   command.Add("--approvals", "FILE", files.approvals,

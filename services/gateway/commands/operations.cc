@@ -143,8 +143,7 @@ Result<int> Close(const Options& options) {
 Command AddWithConfig(Command& parent, const std::string& name,
                       const std::string& summary, Options& options) {
   Command command = parent.AddSubcommand(name, summary);
-  command.Add("--config", "FILE", options.config_file, "The gateway.json")
-      .Required();
+  AddConfigFlag(command, options.config_file);
   return command;
 }
 

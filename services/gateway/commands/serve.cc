@@ -42,8 +42,7 @@ Status CheckTransports(const Options& options, const GatewayConfig& config) {
   if (!options.stdio() && config.agents.empty()) {
     return Fail(
         "{}: agents is missing, so nobody could call over the network; add one "
-        "with "
-        "`agent-custody token`, or serve MCP on stdio with `agent-custody "
+        "with `agent-custody token`, or serve MCP on stdio with `agent-custody "
         "gateway`",
         config.path);
   }
@@ -109,17 +108,12 @@ Result<int> Serve(const Options& options) {
   return 0;
 }
 
-void AddConfigFlag(Command& command, Options& options) {
-  command.Add("--config", "FILE", options.config_file, "The gateway.json")
-      .Required();
-}
-
 }  // namespace
 
 void DefineService(Command& program) {
   const auto options = std::make_shared<Options>(Options{.grpc = true});
   const auto http_address = std::make_shared<std::optional<std::string>>();
-  AddConfigFlag(program, *options);
+  AddConfigFlag(program, options->config_file);
   options->listen.AddTo(program);
   const Flag http_flag =
       program.Add("--http-listen", "HOST:PORT", *http_address,
@@ -147,7 +141,7 @@ void AddGatewayCommand(Command& program) {
   const auto options = std::make_shared<Options>();
   Command command =
       program.AddSubcommand("gateway", "Serve MCP in front of your tools");
-  AddConfigFlag(command, *options);
+  AddConfigFlag(command, options->config_file);
   const Flag http = command.AddSwitch(
       "--http", options->http,
       "Serve many agents over Streamable HTTP, not one on stdio");

@@ -161,7 +161,7 @@ Task<> Payment::Settle(const Execution& execution) {
   const Status recorded = co_await RecordFirstOutcome(
       *parts_.operations, *stored_, status_, std::move(result), quiet_from);
   LOG_IF(ERROR, !recorded) << AboutReceipt(decision_.receipt_id)
-                           << " its operation is left for reconciliation: "
+                           << "its operation is left for reconciliation: "
                            << Printable(recorded.error().message);
 }
 
@@ -176,9 +176,13 @@ std::string Payment::RetryReason() const {
       NameOf(status_));
 }
 
+bool Payment::is_settled() const {
+  return stored_ && IsFinal(status_) && !stored_->settled_by.empty();
+}
+
 json::Object Payment::StoredOutcome() const {
   const Operation& operation = stored_.value();
-  const bool settled = IsFinal(status_) && !operation.settled_by.empty();
+  const bool settled = is_settled();
   const json::Value& stored = (settled ? operation.evidence["settlement"]
                                        : operation.evidence)["result"];
   const bool failed = status_ == OperationStatus::kFailed;
@@ -203,10 +207,9 @@ Task<> Payment::Complete(CallAnswer& answer) const {
   answer.meta.Set(mcp::kOperationKey, Evidence().value());
   if (!is_retry()) co_return;
   answer.earlier_result = StoredOutcome();
-  const bool settled = IsFinal(status_) && !stored_->settled_by.empty();
   answer.meta
       .Set(mcp::kReceiptKey,
-           settled ? stored_->settled_by : stored_->original_receipt_id)
+           is_settled() ? stored_->settled_by : stored_->original_receipt_id)
       .Set(mcp::kRetryReceiptKey, answer.receipt_id);
   if (!stored_->evidence.Has("authorization")) co_return;
   const auto original = co_await parts_.evidence->Read(

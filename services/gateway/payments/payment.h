@@ -48,6 +48,8 @@ class Payment {
 
  private:
   OperationStatus StatusAfter(const Execution& execution) const;
+  // By a later receipt, of a reconciliation or a closure.
+  bool is_settled() const;
   json::Object StoredOutcome() const;
 
   GatewayParts& parts_;

@@ -39,6 +39,16 @@ bool Lists(const json::Value& states, const json::Value& state) {
                                &json::Value::text);
 }
 
+// The final status that the provider's `record` means, if any.
+std::optional<OperationStatus> VerdictOf(const Operation& operation,
+                                         const json::Value& record) {
+  const json::Value& lookup = operation.lookup;
+  const json::Value& state = json::At(record, lookup["statusPath"].text());
+  if (Lists(lookup["confirmed"], state)) return OperationStatus::kConfirmed;
+  if (Lists(lookup["failed"], state)) return OperationStatus::kFailed;
+  return std::nullopt;
+}
+
 }  // namespace
 
 // The store is shared, so nothing in it is believed that our key has not
@@ -186,10 +196,8 @@ Task<Result<Operation>> Reconciler::Reconcile(std::string id, Options options) {
         "the provider gave no record with this idempotency key; if it never "
         "received the call, use `agent-custody operations close`");
   }
-  const json::Value& state =
-      json::At(answer.record, operation.lookup["statusPath"].text());
-  const bool confirmed = Lists(operation.lookup["confirmed"], state);
-  if (!confirmed && !Lists(operation.lookup["failed"], state)) {
+  const auto verdict = VerdictOf(operation, answer.record);
+  if (!verdict) {
     co_return Fail("the provider's record is not yet confirmed or failed");
   }
   Conclusion conclusion{
@@ -197,10 +205,8 @@ Task<Result<Operation>> Reconciler::Reconcile(std::string id, Options options) {
                             .Set("original", original->bundle)
                             .Set("lookup", operation.lookup),
       .execution = Execution::Answered(std::move(answer.result))};
-  CO_RETURN_IF_ERROR(co_await Settle(
-      operation, *original,
-      confirmed ? OperationStatus::kConfirmed : OperationStatus::kFailed,
-      std::move(conclusion), ""));
+  CO_RETURN_IF_ERROR(co_await Settle(operation, *original, *verdict,
+                                     std::move(conclusion), ""));
   co_return operation;
 }
 
@@ -213,10 +219,7 @@ Task<Result<Operation>> Reconciler::Close(std::string id, std::string reason,
     const auto answer =
         co_await AskProvider(operation, {.provider_moved = force});
     const json::Value record = answer ? answer->record : json::Value();
-    const json::Value& state =
-        json::At(record, operation.lookup["statusPath"].text());
-    if (Lists(operation.lookup["confirmed"], state) ||
-        Lists(operation.lookup["failed"], state)) {
+    if (VerdictOf(operation, record)) {
       co_return Fail(
           "the provider has a record of it; use `agent-custody reconcile`");
     }

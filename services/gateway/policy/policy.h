@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/result.h"
 #include "core/grant/grant.h"
@@ -36,8 +37,7 @@ class Policy {
 
   // Any evaluation error denies, where plain Cedar would skip that policy.
   // `facts` maps each fact's name to its value. `input` is the agent's answer
-  // to a
-  // tool's request for some, or null.
+  // to a tool's request for some, or null.
   PolicyDecision Decide(const Grant& grant, std::string_view tool,
                         const json::Value& args, const json::Value& facts,
                         const json::Value& input = {}) const;

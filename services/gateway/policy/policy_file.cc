@@ -10,12 +10,6 @@
 #include "core/text/unicode.h"
 
 namespace custody {
-namespace {
-
-constexpr std::string_view kNoPermit =
-    "the policy has no permit, so it denies every call";
-
-}  // namespace
 
 PolicyFile::PolicyFile(FileSystem& files, const Clock& clock,
                        const std::string& path, std::string history_path,

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 
 #include "core/base/result.h"
 #include "platform/clock/clock.h"
@@ -11,6 +12,9 @@
 #include "services/gateway/policy/policy.h"
 
 namespace custody {
+
+inline constexpr std::string_view kNoPermit =
+    "the policy has no permit, so it denies every call";
 
 // The policy in force, reloaded when its file changes. A version that cannot be
 // read or parsed leaves the last good one in force. Each change is reported
