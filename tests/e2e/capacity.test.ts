@@ -16,10 +16,8 @@ import {
   TRUST_WITH_LOG,
 } from "../../examples/lib/deployment.ts";
 import { grantHeader } from "../../examples/lib/http-agent.ts";
-import { httpGateway } from "../../examples/lib/http-gateway.ts";
 import { MODERN } from "../../examples/lib/mcp-agent.ts";
 import { receiptIds } from "../../examples/lib/receipts.ts";
-import { programPath } from "../../examples/lib/repository.ts";
 import { window } from "../../examples/lib/signing.ts";
 import { inParallel, until } from "../../examples/lib/wait.ts";
 import { CappedSite, MIB } from "./support/capped.ts";
@@ -30,7 +28,12 @@ import { leafHash } from "./support/merkle.ts";
 import { errorReason } from "./support/probes.ts";
 import { startRelay } from "./support/proxies.ts";
 import { assertAnswer, assertError } from "./support/site.ts";
-import { beginPost, silentConnection, startSharedGateway } from "./support/stalling.ts";
+import {
+  beginPost,
+  gatewayWith256Files,
+  silentConnection,
+  startSharedGateway,
+} from "./support/stalling.ts";
 
 const range = (count: number) => Array.from({ length: count }, (_, n) => n);
 
@@ -93,11 +96,7 @@ test("an agent may use 10,000 unexpired grants, and keeps them when one more is 
 
 test("past a quarter of its open files, an HTTP port closes the quietest connection, and no busy one", async (t) => {
   const site = new CappedSite(t);
-  const agents = [{ agent: AGENT, tokenEnv: "AGENT_TOKEN", grantFile: "grant.json" }];
-  site.write("gateway.json", site.config({ agents }));
-  const command = [programPath("agent-custody"), "gateway", "--config=gateway.json", "--http"];
-  const args = ["-c", 'ulimit -n 256; exec "$@"', "sh", ...command, "--port=0"];
-  const gateway = await httpGateway(site, site.spawn({ command: "sh", args }, { AGENT_TOKEN }));
+  const gateway = await gatewayWith256Files(site);
   const agent = gateway.client({ version: MODERN });
   const busy = beginPost(site, gateway.url, { ...agent.headers, expect: "100-continue" });
   await once(busy.outgoing, "continue");
@@ -113,15 +112,42 @@ test("past a quarter of its open files, an HTTP port closes the quietest connect
   assert.deepEqual(closed, [0]);
 });
 
-test("a log gives 10,000 leaves or checkpoints a page on either front, and the rest on the next", async (t) => {
-  const site = new CappedSite(t);
-  const leaves = range(10_001).map((n) => `leaf ${n}`);
+/** A log file with a checkpoint for each of its leaves, which it returns. */
+function writeCheckpointedLog(site: CappedSite, count: number): string[] {
+  const leaves = range(count).map((n) => `leaf ${n}`);
   // The server checks only the latest against its tree, so all may share that one's head.
   const envelope = signHead(leaves.map(leafHash), site.keys.log);
-  for (const n of range(leaves.length)) {
+  for (const n of range(count)) {
     site.write(`checkpoints/default/${n + 1}.json`, { treeSize: n + 1, envelope });
   }
   site.write(HTTP_LOG_FILE, leaves.map((leaf) => `"${leaf}"\n`).join(""));
+  return leaves;
+}
+
+test("listing checkpoints is charged by the checkpoint, and holds up no append or head", async (t) => {
+  const site = new CappedSite(t);
+  writeCheckpointedLog(site, 2000);
+  const { url } = await startLog(site, [FILE, "--checkpoint-dir=checkpoints"]);
+  const log = new LogClient(url);
+
+  // Far too few requests for the limit on reads, but 60,000 checkpoints.
+  const answers = await Promise.all(Array.from({ length: 30 }, () => log.fetch("checkpoints")));
+  const refused = answers.filter(({ status }) => status !== 200);
+  assert.ok(refused.length > 0 && refused.length < answers.length, `${refused.length} refused`);
+  for (const { status, headers } of refused) {
+    assert.deepEqual([status, headers.get("retry-after")], [429, "1"]);
+  }
+  await log.append("one more");
+  assert.equal((await log.head()).treeSize, 2001);
+  await until(
+    "a listing is let in again",
+    async () => (await log.ask("checkpoints")).status === 200,
+  );
+});
+
+test("a log gives 10,000 leaves or checkpoints a page on either front, and the rest on the next", async (t) => {
+  const site = new CappedSite(t);
+  const leaves = writeCheckpointedLog(site, 10_001);
   const service = await startTranslog(site, {
     store: FILE,
     flags: ["--checkpoint-dir=checkpoints", "--token-env=LOG_TOKEN", "--http=127.0.0.1:0"],

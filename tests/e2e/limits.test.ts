@@ -17,14 +17,10 @@ import { receiptFile, receiptIds } from "../../examples/lib/receipts.ts";
 import { seal } from "../../examples/lib/signing.ts";
 import { REFUND, REFUND_RULE } from "../../examples/lib/site.ts";
 import type { Reply } from "../../examples/lib/stdio-agent.ts";
-import { until } from "../../examples/lib/wait.ts";
 import { CappedSite, MIB } from "./support/capped.ts";
-import { HTTP_LOG_FILE } from "./support/http.ts";
-import { signHead } from "./support/issuer.ts";
-import { FILE, LogClient, startLog } from "./support/log-server.ts";
+import { FILE } from "./support/log-server.ts";
 import { link, listen, Upstream } from "./support/mcp.ts";
 import { HttpEndpoint } from "./support/mcp-server.ts";
-import { leafHash } from "./support/merkle.ts";
 import { requestsConfig, Terminal, waitingId, withRequests } from "./support/requests.ts";
 import { ARGS, assertAnswer, assertError, FORMS } from "./support/site.ts";
 import { beginPost, startSharedGateway } from "./support/stalling.ts";
@@ -285,33 +281,6 @@ test("the inbox and the metrics port refuse a long head, and the metrics port an
   const post = (bytes: number) =>
     statusOf(`${inbox}api/requests/0/deny`, { method: "POST", headers, body: " ".repeat(bytes) });
   assert.deepEqual([await post(MIB), await post(MIB + 1)], [404, 413]);
-});
-
-test("listing checkpoints is charged by the checkpoint, and holds up no append or head", async (t) => {
-  const site = new CappedSite(t);
-  const leaves = Array.from({ length: 2000 }, (_, n) => `leaf ${n}`);
-  // The server checks only the latest against its tree, so all may share that one's head.
-  const envelope = signHead(leaves.map(leafHash), site.keys.log);
-  for (let treeSize = 1; treeSize <= leaves.length; treeSize++) {
-    site.write(`checkpoints/default/${treeSize}.json`, { treeSize, envelope });
-  }
-  site.write(HTTP_LOG_FILE, leaves.map((leaf) => `"${leaf}"\n`).join(""));
-  const { url } = await startLog(site, [FILE, "--checkpoint-dir=checkpoints"]);
-  const log = new LogClient(url);
-
-  // Far too few requests for the limit on reads, but 60,000 checkpoints.
-  const answers = await Promise.all(Array.from({ length: 30 }, () => log.fetch("checkpoints")));
-  const refused = answers.filter(({ status }) => status !== 200);
-  assert.ok(refused.length > 0 && refused.length < answers.length, `${refused.length} refused`);
-  for (const { status, headers } of refused) {
-    assert.deepEqual([status, headers.get("retry-after")], [429, "1"]);
-  }
-  await log.append("one more");
-  assert.equal((await log.head()).treeSize, 2001);
-  await until(
-    "a listing is let in again",
-    async () => (await log.ask("checkpoints")).status === 200,
-  );
 });
 
 test("a flag that takes a number refuses one that is huge, negative or no number", async (t) => {

@@ -5,11 +5,9 @@ import { once } from "node:events";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Agent, Answer } from "../../examples/lib/agent.ts";
-import { AGENT, AGENT_TOKEN } from "../../examples/lib/deployment.ts";
-import { httpGateway } from "../../examples/lib/http-gateway.ts";
+import { AGENT_TOKEN } from "../../examples/lib/deployment.ts";
 import { CAPABILITIES_KEY, LEGACY, MODERN, VERSION_KEY } from "../../examples/lib/mcp-agent.ts";
 import { receiptIds } from "../../examples/lib/receipts.ts";
-import { programPath } from "../../examples/lib/repository.ts";
 import { REFUND } from "../../examples/lib/site.ts";
 import { until } from "../../examples/lib/wait.ts";
 import { CappedSite, MIB } from "./support/capped.ts";
@@ -20,6 +18,7 @@ import { assertAnswer, TOOLS, upstream } from "./support/site.ts";
 import {
   beginPost,
   FreezableUpstream,
+  gatewayWith256Files,
   rawGrpc,
   silentConnection,
   startSharedGateway,
@@ -331,11 +330,7 @@ test("silent connections to each port keep no agent or probe out", async (t) => 
 
 test("silent connections cannot take the descriptors that the stores and other agents need", async (t) => {
   const site = new CappedSite(t);
-  const agents = [{ agent: AGENT, tokenEnv: "AGENT_TOKEN", grantFile: "grant.json" }];
-  site.write("gateway.json", site.config({ agents }));
-  const command = [programPath("agent-custody"), "gateway", "--config=gateway.json", "--http"];
-  const args = ["-c", 'ulimit -n 256; exec "$@"', "sh", ...command, "--port=0"];
-  const gateway = await httpGateway(site, site.spawn({ command: "sh", args }, { AGENT_TOKEN }));
+  const gateway = await gatewayWith256Files(site);
   const agent = gateway.client({ version: MODERN });
   // An unfinished request is given as long as a silent connection, so it shows when that is over.
   const { outgoing } = beginPost(site, gateway.url, { ...agent.headers, expect: "100-continue" });

@@ -7,8 +7,9 @@ import { type ClientHttp2Stream, connect as connectHttp2 } from "node:http2";
 import { connect, type Socket } from "node:net";
 import { grpcAgent } from "../../../examples/lib/agent.ts";
 import { AGENT, AGENT_TOKEN, type Config, startGateway } from "../../../examples/lib/deployment.ts";
-import { httpGateway } from "../../../examples/lib/http-gateway.ts";
+import { type HttpGateway, httpGateway } from "../../../examples/lib/http-gateway.ts";
 import { MODERN } from "../../../examples/lib/mcp-agent.ts";
+import { programPath } from "../../../examples/lib/repository.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
 import { type TestSite, upstream } from "./site.ts";
 
@@ -57,6 +58,15 @@ export async function startSharedGateway(site: TestSite, changes: Config = {}) {
     HTTP: client({ token, version: MODERN }),
   });
   return { ...service, mcpUrl: url, main: agentsOf(AGENT_TOKEN), bystander: agentsOf(token) };
+}
+
+/** An HTTP gateway for AGENT that may have only that many open. */
+export function gatewayWith256Files(site: TestSite): Promise<HttpGateway> {
+  const agents = [{ agent: AGENT, tokenEnv: "AGENT_TOKEN", grantFile: "grant.json" }];
+  site.write("gateway.json", site.config({ agents }));
+  const command = [programPath("agent-custody"), "gateway", "--config=gateway.json", "--http"];
+  const args = ["-c", 'ulimit -n 256; exec "$@"', "sh", ...command, "--port=0"];
+  return httpGateway(site, site.spawn({ command: "sh", args }, { AGENT_TOKEN }));
 }
 
 /** Connects, and says nothing. */
