@@ -106,7 +106,8 @@ gateway:
     className: ""
   resources:
     requests: { cpu: 250m, memory: 256Mi }
-    limits: { memory: 1Gi }
+    # A gateway takes about 1Gi when a long outage of the log has filled its outbox.
+    limits: { memory: 2Gi }
   extraArgs: []
   # These go into the pod as they are.
   env: []
