@@ -154,9 +154,9 @@ class LineChannel::Writer : public std::enable_shared_from_this<Writer> {
     }
   }
 
-  bool IsFarBehind() {
+  size_t UnsentBytes() {
     const std::scoped_lock lock(mutex_);
-    return backlog_bytes_ > size_t{32} << 20;
+    return backlog_bytes_;
   }
 
   void Flush(Duration limit) {
@@ -248,7 +248,7 @@ LineChannel::~LineChannel() {
 void LineChannel::StartReading(size_t max_line_bytes, Handlers handlers) {
   const auto should_pause = [writer = writer_,
                              waits = handlers.waits_for_peer] {
-    return waits && writer->IsFarBehind();
+    return waits && writer->UnsentBytes() > size_t{32} << 20;
   };
   reader_->Start(max_line_bytes, std::move(handlers), should_pause);
 }
@@ -261,6 +261,8 @@ void LineChannel::SendWithin(std::string line, Duration limit) {
 void LineChannel::Send(std::string line) {
   writer_->Send(std::move(line), Deadline::max(), /*now=*/!loop_.busy());
 }
+
+size_t LineChannel::UnsentBytes() const { return writer_->UnsentBytes(); }
 
 void LineChannel::Flush(Duration limit) { writer_->Flush(limit); }
 

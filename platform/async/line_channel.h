@@ -44,6 +44,9 @@ class LineChannel {
   // Sends however long it takes. Lines that are ready together share a write.
   void Send(std::string line);
 
+  // How much still waits for the peer to take it.
+  size_t UnsentBytes() const;
+
   // Blocks until all is written, the peer is gone, or `limit` has passed.
   void Flush(Duration limit);
 

@@ -211,6 +211,23 @@ function assertMostDropped(relayed: number): void {
   assert.ok(relayed > 0 && relayed < STEPS / 2, `${relayed} of ${STEPS} steps were relayed`);
 }
 
+test("stdio: progress is dropped until the agent reads again, and the answer is not", async (t) => {
+  const site = new CappedSite(t);
+  const agent = await site.serveStdio(await talkativeUpstream(site));
+  const call = () => agent.callTool("echo", {}, { meta: { progressToken: 1 } });
+  const relayed = () => agent.received("notifications/progress").length;
+  agent.child.process.stdout.pause();
+  site.onClose(() => agent.child.process.stdout.resume());
+  const reply = call();
+  const receiptId = await until("the call is over", () => receiptIds(site)[0]);
+  agent.child.process.stdout.resume();
+  assert.ok((await reply).raw.includes(receiptId));
+  const whileBehind = relayed();
+  assertMostDropped(whileBehind);
+  await call();
+  assert.ok(relayed() > whileBehind);
+});
+
 test("HTTP: progress is dropped while its stream is not read, and the answer is not", async (t) => {
   const site = new CappedSite(t);
   const { mcpUrl, main } = await startSharedGateway(site, await talkativeUpstream(site));

@@ -27,7 +27,7 @@ struct McpExchange {
   // For the notifications that belong to the request.
   McpSink notify;
   // How much still waits for the agent where those go. Thread-safe.
-  std::function<size_t()> unsent_bytes = [] { return size_t{0}; };
+  std::function<size_t()> unsent_bytes;
   const HttpHeaders* headers = nullptr;
   // Lets the transport cancel a call. May be null.
   std::shared_ptr<CallControl> control;

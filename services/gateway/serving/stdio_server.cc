@@ -69,7 +69,10 @@ Task<> StdioServer::Serve(std::string line, uint64_t order,
     co_return;
   }
   std::string().swap(line);
-  McpExchange exchange{.order = order, .notify = Sink()};
+  McpExchange exchange{
+      .order = order,
+      .notify = Sink(),
+      .unsent_bytes = std::bind_front(&LineChannel::UnsentBytes, &channel_)};
   McpAnswer answer =
       co_await session_.Answer(*std::move(message), std::move(exchange));
   if (!answer.message.empty()) channel_.Send(std::move(answer.message));
