@@ -122,13 +122,15 @@ int TimedWait(pthread_cond_t* condition, pthread_mutex_t* mutex,
 // Abseil, and so gRPC, waits on a futex.
 int64_t Syscall(int64_t number, int64_t a, int64_t b, int64_t c, int64_t d,
                 int64_t e, int64_t f) {
-  static const auto next = Next(Syscall, "syscall");
+  // No guarded static, since a thread that waits on a guard comes here again.
+  static constinit std::atomic<decltype(&Syscall)> next = nullptr;
+  if (next == nullptr) next = Next(Syscall, "syscall");
   timespec deadline{};
   if (number == SYS_futex && (b & FUTEX_CLOCK_REALTIME) != 0 && d != 0) {
     deadline = ForKernel(*std::bit_cast<const timespec*>(d));
     d = std::bit_cast<int64_t>(&deadline);
   }
-  return next(number, a, b, c, d, e, f);
+  return next.load()(number, a, b, c, d, e, f);
 }
 
 }  // namespace custody::faults
