@@ -42,16 +42,16 @@ test("once 256 MiB of receipts wait for the log, calls are shed until it is back
   const relay = await startRelay(site);
   const log = { ...remoteLog(relay.url), timeoutMs: 1000 };
   const { agent } = await startGateway(site, site.config({ logFile: undefined, log }));
-  // In base64 each receipt is just over 16 MiB. The one that is being retried may not count.
+  // In base64 each receipt is just over 16 MiB.
   const large = { text: "x".repeat(12 * MIB) };
   let taken = 0;
   const call = () => agent.call("not_granted", large).catch((error: ServiceError) => error);
   let answer = await call();
   for (; !(answer instanceof Error); answer = await call()) {
     assert.equal(answer.logPending, true);
-    assert.ok(++taken <= 17, "272 MiB of receipts wait, and it takes more calls");
+    assert.ok(++taken <= 16, "256 MiB of receipts wait, and it takes more calls");
   }
-  assert.ok(taken >= 16, `it took only ${taken}`);
+  assert.equal(taken, 16);
   assert.deepEqual([answer.code, errorReason(answer)], [status.RESOURCE_EXHAUSTED, "OVERLOADED"]);
   assert.match(answer.message, /256 MiB of receipts wait for the log/);
 

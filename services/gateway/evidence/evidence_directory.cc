@@ -84,13 +84,14 @@ class EvidenceDirectory final : public EvidenceStore {
       ASSIGN_OR_RETURN(const auto file,
                        runtime_.files.Open(SegmentPath(directory, number),
                                            OpenMode::kRead, Access::kDefault));
-      ASSIGN_OR_RETURN(const SegmentEnds read,
-                       ReadSegment(
-                           *file, std::nullopt,
-                           [&](const json::Value& record) {
-        journal.receipt_ids.emplace_back(record.Has("intent") ? record["intent"]["receiptId"].text() : record["receipt"].text());
-        return Status();
-                           }));
+      ASSIGN_OR_RETURN(
+          const SegmentEnds read,
+          ReadSegment(*file, std::nullopt, [&](const json::Value& record) {
+            journal.receipt_ids.emplace_back(
+                record.Has("intent") ? record["intent"]["receiptId"].text()
+                                     : record["receipt"].text());
+            return Status();
+          }));
       if (read.header) journal.header = *read.header;
     }
     return {};

@@ -160,8 +160,13 @@ void PostgresJournal::CommitBatch(std::span<Request* const> batch) {
 }
 
 Status PostgresJournal::HoldJournal(Database& database, bool renews) {
-  ASSIGN_OR_RETURN(const auto held,
-                   database.Run(renews ? "UPDATE journals SET beat = beat + 1 WHERE id = $1 AND holder = $2 RETURNING beat" : "SELECT beat FROM journals WHERE id = $1 AND holder = $2 FOR SHARE",{name(), holder_}));
+  ASSIGN_OR_RETURN(
+      const auto held,
+      database.Run(renews ? "UPDATE journals SET beat = beat + 1 WHERE id = $1 "
+                            "AND holder = $2 RETURNING beat"
+                          : "SELECT beat FROM journals WHERE id = $1 AND "
+                            "holder = $2 FOR SHARE",
+                   {name(), holder_}));
   if (held.empty() && !given_up_.exchange(true) &&
       !heartbeat_.get_stop_token().stop_requested()) {
     LOG(ERROR) << "the journal " << name()

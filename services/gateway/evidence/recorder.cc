@@ -49,12 +49,12 @@ Recorder::Recorder(EvidenceStores stores, std::unique_ptr<Journal> journal)
           "Signed receipts that wait for the log.")) {}
 
 Recorder::~Recorder() {
-  outbox_gauge_.Decrement(static_cast<double>(outbox_.size()));
+  outbox_gauge_.Decrement(static_cast<double>(waiting_ids_.size()));
 }
 
 size_t Recorder::outbox_size() const {
   const std::scoped_lock lock(mutex_);
-  return outbox_.size();
+  return waiting_ids_.size();
 }
 
 Result<Recorder::OpenCall> Recorder::Begin() {
@@ -166,10 +166,15 @@ Task<Result<Filing>> Recorder::Conclude(OpenCall call, Intent intent,
 }
 
 Task<Status> Recorder::File(SignedReceipt receipt) {
-  const Journal::Hold hold = journal_->TakeHold();
+  Journal::Hold hold = journal_->TakeHold();
   recorded_any_ = true;
   CO_RETURN_IF_ERROR(co_await Journalize(receipt));
-  co_return co_await Publish(receipt);
+  const Status published = co_await Publish(receipt);
+  // The log may have it now, so the journal must too until it has a file.
+  if (!published) {
+    AddToOutbox({.receipt = std::move(receipt), .hold = std::move(hold)});
+  }
+  co_return published;
 }
 
 Task<Status> Recorder::Publish(const SignedReceipt& receipt) {
@@ -193,6 +198,7 @@ Task<Status> Recorder::StoreSalts(std::string_view id,
 
 void Recorder::AddToOutbox(Waiting waiting) {
   const std::scoped_lock lock(mutex_);
+  if (!waiting_ids_.insert(waiting.receipt.id).second) return;
   outbox_bytes_ += SizeOf(waiting.receipt);
   outbox_.push_back(std::move(waiting));
   outbox_gauge_.Increment();
@@ -202,11 +208,19 @@ Task<> Recorder::Retry(Waiting waiting, std::atomic<bool>& failed) {
   if (!waiting.is_journaled) {
     waiting.is_journaled = (co_await Journalize(waiting.receipt)).has_value();
   }
+  bool is_filed = false;
   if (waiting.is_journaled) {
-    if (co_await Publish(waiting.receipt)) co_return;
+    is_filed = (co_await Publish(waiting.receipt)).has_value();
   }
-  failed = true;
-  AddToOutbox(std::move(waiting));
+  const std::scoped_lock lock(mutex_);
+  if (!is_filed) {
+    failed = true;
+    outbox_.push_back(std::move(waiting));
+    co_return;
+  }
+  waiting_ids_.erase(waiting.receipt.id);
+  outbox_bytes_ -= SizeOf(waiting.receipt);
+  outbox_gauge_.Decrement();
 }
 
 // Tries one receipt, and more at once for as long as they succeed. A failure
@@ -217,8 +231,6 @@ Task<> Recorder::FlushOutbox() {
     std::vector<Task<>> retries;
     for (const std::scoped_lock lock(mutex_);
          !outbox_.empty() && retries.size() < count; outbox_.pop_front()) {
-      outbox_bytes_ -= SizeOf(outbox_.front().receipt);
-      outbox_gauge_.Decrement();
       retries.push_back(Retry(std::move(outbox_.front()), failed));
     }
     co_await AwaitAll(std::move(retries));

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <unordered_set>
 
 #include "core/base/result.h"
 #include "core/capture/concealment.h"
@@ -72,8 +73,7 @@ class Recorder {
                                 Concealment* concealment);
 
   // Stores and logs a receipt that was signed elsewhere. Its keeper retries
-  // after
-  // an error.
+  // after an error.
   Task<Status> File(SignedReceipt receipt);
 
   // Appends a signed receipt, unless the log has it, and writes its file.
@@ -110,6 +110,8 @@ class Recorder {
 
   mutable std::mutex mutex_;
   std::deque<Waiting> outbox_;
+  // These two also count the receipts that are being retried.
+  std::unordered_set<std::string> waiting_ids_;
   size_t outbox_bytes_ = 0;
 };
 

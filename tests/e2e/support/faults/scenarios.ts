@@ -61,6 +61,7 @@ const payment: Scenario = {
     /^kill .*\(sync approvals-used\)/,
     /^error-before .*\(sync \S+db-wal\)/,
     /^error-before .*\(sync log\.jsonl\)/,
+    /^error-before .*\(rename receipts\/\*\.json\)/,
   ],
   harmless: HARMLESS.payment,
 };
