@@ -104,9 +104,11 @@ Task<Health> LocalApprovals::CheckHealth() {
 Result<VerifiedApproval> LocalApprovals::Bind(const SignedApproval& approval,
                                               const CallView& call,
                                               const ApprovalRule& rule,
-                                              Instant at) const {
+                                              Instant at) {
   RETURN_IF_ERROR(
       InContext(kInvalid, RefuseAmbiguousForApproval(call.args, rule.fields)));
+  const Instant end = approval.statement().expires_at;
+  if (past_.Includes(end, {.time_of_day = clock_.Now()})) at = end;
   return VerifiedApproval::Verify(approval, call, rule.fields, at,
                                   config_.max_lifetime);
 }

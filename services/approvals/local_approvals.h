@@ -11,6 +11,7 @@
 #include "platform/runtime/runtime.h"
 #include "services/approvals/approvals.h"
 #include "services/approvals/config.h"
+#include "services/approvals/past_time.h"
 #include "services/approvals/requests/desk.h"
 #include "services/approvals/requests/upkeep.h"
 #include "services/approvals/roster.h"
@@ -59,12 +60,13 @@ class LocalApprovals final : public Approvals {
                               ApprovalVerdict& verdict);
   Result<VerifiedApproval> Bind(const SignedApproval& approval,
                                 const CallView& call, const ApprovalRule& rule,
-                                Instant at) const;
+                                Instant at);
   Status CheckStore(std::string_view store_id) const;
 
   const Clock& clock_;
   const ApprovalsConfig config_;
   SignatureCache signatures_;
+  PastTime past_{{.time_of_day = clock_.Now()}};
   prometheus::Counter& spends_;
   prometheus::Counter& replays_;
   prometheus::Counter& rejections_;

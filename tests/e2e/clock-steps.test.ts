@@ -1,4 +1,4 @@
-// The time of day steps under the running programs. Going back revives no spent approval and
+// The time of day steps under the running programs. Going back revives no approval and
 // spoils no receipt, and going forward and returning leaves nothing locked.
 
 import assert from "node:assert/strict";
@@ -75,6 +75,18 @@ test("a step back revives no spent approval, before or after a prune and a resta
   const second = await site.overStdio();
   assertAnswer(await second.send(call), "withheld", /pruned/);
   await finish(site, second);
+});
+
+test("a step back revives no approval that expired unspent", async (t) => {
+  const { site, setClock } = await openSite(t);
+  const gateway = await site.overStdio();
+  const lapsed = approvedCall(site, -60, 2);
+  const lasting = approvedCall(site, -60, 600);
+  await sleep(2100);
+  setClock(-30);
+  assertAnswer(await gateway.send(lapsed), "denied", /approval has expired/);
+  assertAnswer(await gateway.send(lasting), "executed");
+  await finish(site, gateway);
 });
 
 for (const [name, step] of [
