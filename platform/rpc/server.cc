@@ -112,10 +112,9 @@ Status RpcServer::StartProbes(std::string_view program,
       .Set(1);
   SetHealth(Health::kWaiting);
   ASSIGN_OR_RETURN(const HostPort address, flags.MetricsAddress());
-  ASSIGN_OR_RETURN(probes_,
-                   ServeProbes(
-                       runtime_, address,
-                       [this] { return std::max(health_.load(), glance_()); }));
+  ASSIGN_OR_RETURN(probes_, ServeProbes(runtime_, address, [this] {
+                     return std::max(health_.load(), glance_());
+                   }));
   return {};
 }
 

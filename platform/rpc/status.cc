@@ -47,6 +47,10 @@ grpc::Status ToGrpcStatus(const Status& status) {
 
 Status FromGrpcStatus(const grpc::Status& status) {
   if (status.ok()) return {};
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
+    return Fail(ErrorCode::kUnavailable, "no answer in time ({})",
+                ToUtf8(status.error_message()));
+  }
   const auto* known =
       std::ranges::find(kCodes, status.error_code(), &CodePair::second);
   return Fail(

@@ -79,8 +79,7 @@ HttpConfig ReadHttp(ConfigSection& section) {
   }
   for (const auto& [key, limit] :
        {std::pair("maxSessions", &http.max_sessions),
-        std::pair("maxSessionsPerAgent", &http.max_sessions_per_agent),
-        std::pair("requestsPerSecond", &http.requests_per_second)}) {
+        std::pair("maxSessionsPerAgent", &http.max_sessions_per_agent)}) {
     *limit = section.Integer(key, static_cast<int64_t>(*limit), 1, 10'000'000);
   }
   return http;
@@ -225,6 +224,8 @@ GatewayConfig ReadConfig(ConfigSection& root) {
   config.max_request_bytes =
       root.Integer("maxRequestBytes", mcp::kDefaultMessageBytes, 1024,
                    mcp::kMaxMessageBytes);
+  config.requests_per_second = root.Integer(
+      "requestsPerSecond", config.requests_per_second, 1, 10'000'000);
   config.strict = root.Bool("strict", false);
   config.capture = CaptureConfig::Read(root);
   const std::optional<Endpoint> service = ReadApprovalsService(root);

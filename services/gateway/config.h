@@ -45,7 +45,6 @@ struct HttpConfig {
   std::vector<std::string> allowed_origins;
   size_t max_sessions = 10'000;
   size_t max_sessions_per_agent = 1000;
-  size_t requests_per_second = 20'000;
 };
 
 // gateway.json (docs/configuration.md), with its paths resolved.
@@ -58,6 +57,7 @@ struct GatewayConfig {
   std::vector<AgentConfig> agents;
   HttpConfig http;
   size_t max_request_bytes = mcp::kDefaultMessageBytes;
+  int64_t requests_per_second = 20'000;
   std::vector<std::string> principal_key_files;
   std::optional<std::string> revoked_grants_file;
   std::string policy_file;

@@ -218,7 +218,7 @@ test("an idle session ends, and one that waits for a call does not", async (t) =
 });
 
 test("a credential over its rate gets 429 with Retry-After, and others go on", async (t) => {
-  const { site, gateway, asOther } = await start(t, { http: { requestsPerSecond: 5 } });
+  const { site, gateway, asOther } = await start(t, { requestsPerSecond: 5 });
   const agent = gateway.client({ version: MODERN });
   let served = 0;
   await until("the limit is reached", async () => {
@@ -232,7 +232,7 @@ test("a credential over its rate gets 429 with Retry-After, and others go on", a
 });
 
 test("each message of a batch counts against the rate", async (t) => {
-  const { gateway } = await start(t, { http: { requestsPerSecond: 20 } });
+  const { gateway } = await start(t, { requestsPerSecond: 20 });
   const agent = await gateway.connect({ version: "2025-03-26" });
   const statusOf = async (size: number) =>
     (await agent.fetch("POST", `[${Array(size).fill(PING).join()}]`)).status;

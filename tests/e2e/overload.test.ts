@@ -4,10 +4,11 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Agent, Answer } from "../../examples/lib/agent.ts";
+import { type Agent, type Answer, grpcAgent } from "../../examples/lib/agent.ts";
 import { AGENT_TOKEN } from "../../examples/lib/deployment.ts";
 import { CAPABILITIES_KEY, LEGACY, MODERN, VERSION_KEY } from "../../examples/lib/mcp-agent.ts";
 import { receiptIds } from "../../examples/lib/receipts.ts";
+import { RpcClient } from "../../examples/lib/rpc.ts";
 import { REFUND } from "../../examples/lib/site.ts";
 import { until } from "../../examples/lib/wait.ts";
 import { CappedSite, MIB } from "./support/capped.ts";
@@ -310,29 +311,70 @@ test("HTTP: an agent that sends half of many requests leaves room for another", 
   await assertServed(bystander.HTTP);
 });
 
-test("gRPC: a stranger's unfinished requests take bounded memory, which returns when it leaves", async (t) => {
-  const site = new CappedSite(t, 1024);
-  const { address, bystander } = await startSharedGateway(site);
-  const open = rawGrpc(site, address);
-  const most = Buffer.alloc(15 * MIB);
-  const streams = [];
-  let isTaken: unknown = true;
-  while (streams.length < 100 && isTaken) {
-    const stream = open("GatewayService/CallTool", 16 * MIB);
-    streams.push(stream);
+for (const [who, token] of [
+  ["a stranger", undefined],
+  ["an agent", AGENT_TOKEN],
+]) {
+  test(`gRPC: the unfinished requests of ${who} keep no other agent out`, async (t) => {
+    const site = new CappedSite(t, 1024);
+    const { address, main, bystander } = await startSharedGateway(site);
+    const most = Buffer.alloc(15 * MIB);
+    const streams = [];
+    for (let connections = 0; connections < 4; connections++) {
+      const open = rawGrpc(site, address, token);
+      const more = Array.from({ length: 25 }, () => open("GatewayService/CallTool", 16 * MIB));
+      const sent = more.map((stream) => new Promise((resolve) => stream.write(most, resolve)));
+      streams.push(...more);
+      await Promise.race([Promise.all(sent), sleep(500)]);
+      await assertServed(bystander.gRPC);
+    }
+    const newcomer = new RpcClient(address);
+    site.onClose(() => newcomer.channel.close());
+    await assertServed(grpcAgent(newcomer, { token: bystander.token }));
+    for (const stream of streams) stream.destroy();
+    await assertServed(main.gRPC);
+  });
+}
 
-    const sent = new Promise((resolve) => stream.write(most, (error) => resolve(!error)));
-    isTaken = await Promise.race([sent, sleep(1000, false)]);
-  }
-  await assertServed(bystander.HTTP);
-  for (const stream of streams) stream.destroy();
-
-  await until("an agent is served", () =>
-    assertServed(bystander.gRPC).then(
-      () => true,
-      () => sleep(200, false),
+test("gRPC: a credential over its rate is refused, and others go on", async (t) => {
+  const site = new CappedSite(t);
+  const { main, bystander } = await startSharedGateway(site, { requestsPerSecond: 5 });
+  const refusal = await until("the limit is reached", () =>
+    main.gRPC.call("echo", {}).then(
+      () => undefined,
+      (error: Error) => error,
     ),
   );
+  assert.match(refusal.message, /limit of 5 requests a second/);
+  await assertServed(bystander.gRPC);
+});
+
+test("an upstream that floods the gateway with pings gets few answers, and its call ends", async (t) => {
+  const site = new CappedSite(t);
+  const flood = `
+    const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+    let answers = 0;
+    require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
+      const { id, method, params } = JSON.parse(line);
+      const serverInfo = { name: "flood", version: "1" };
+      if (!method) answers++;
+      else if (method === "initialize") {
+        send({ id, result: { ...params, capabilities: { tools: {} }, serverInfo } });
+      } else if (method === "tools/list") {
+        send({ id, result: { tools: [{ name: "echo" }, { name: "${REFUND}" }] } });
+      } else if (method === "tools/call") {
+        for (let ping = 0; ping < params.arguments.pings; ping++) send({ id: "p" + ping, method: "ping" });
+        send({ id, result: { content: [{ type: "text", text: "answers=" + answers }] } });
+      } else if (id !== undefined) send({ id, error: { code: -32601, message: "no" } });
+    });`;
+  const agent = await site.serveStdio({
+    upstream: { command: process.execPath, args: ["-e", flood] },
+  });
+  await agent.callTool("echo", { pings: 20_000 });
+  const answers = Number(
+    /answers=(\d+)/.exec((await agent.callTool("echo", { pings: 0 })).raw)?.[1],
+  );
+  assert.ok(answers >= 100 && answers < 10_000, `${answers} pings were answered`);
 });
 
 test("silent connections to each port keep no agent or probe out", async (t) => {

@@ -103,8 +103,7 @@ Task<Status> Payment::StoreAuthorization(const json::Value& bundle, Instant now,
       const bool stored,
       InContext("operation not forwarded",
                 co_await Amend(
-                    *parts_.operations, stored_.value(),
-                    [&](Operation& next) {
+                    *parts_.operations, stored_.value(), [&](Operation& next) {
                       next.in_flight_until = send_by_ + timeout;
                       next.evidence.object()->Set("authorization", bundle);
                       return next.status == OperationStatus::kSubmitted &&

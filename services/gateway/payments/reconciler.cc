@@ -93,13 +93,11 @@ Task<Result<std::optional<Reconciler::Original>>> Reconciler::Prepare(
   const Instant now = parts_.runtime.clock.Now();
   if (!operation.in_flight_until &&
       now >= operation.created_at + kTimeToAuthorize) {
-    CO_ASSIGN_OR_RETURN(const bool released, co_await Amend(
-                                                 store, operation,
-                                                 [](Operation& next) {
-                                                   next.status =
-                                                       OperationStatus::kFailed;
-                                                   return !next.in_flight_until;
-                                                 }));
+    CO_ASSIGN_OR_RETURN(const bool released,
+                        co_await Amend(store, operation, [](Operation& next) {
+                          next.status = OperationStatus::kFailed;
+                          return !next.in_flight_until;
+                        }));
     if (released) co_return std::nullopt;
   }
   if (!operation.in_flight_until) {

@@ -41,8 +41,7 @@ Result<Hash> TokenDigestOf(const AgentConfig& agent) {
 Caller::Caller(Gateway& gateway, AgentConfig config)
     : gateway_(gateway),
       config_(std::move(config)),
-      rate_(static_cast<double>(
-          gateway.parts().config.http.requests_per_second)) {
+      rate_(static_cast<double>(gateway.parts().config.requests_per_second)) {
   const Runtime& runtime = gateway.parts().runtime;
   if (config_.grant_file) {
     grant_file_.emplace(runtime.files, runtime.clock, *config_.grant_file);
@@ -81,27 +80,28 @@ Status Caller::ReloadGrant() {
   const Status usable = gateway_.parts().CheckUsable(grant);
   LOG_IF(WARNING, !usable) << grant_file_->path() << ": "
                            << usable.error().message;
-  ASSIGN_OR_RETURN(auto session, Remember(std::move(grant)));
+  // The agent cannot crowd out the grant that its operator gives it.
+  ASSIGN_OR_RETURN(auto session, Remember(std::move(grant), SIZE_MAX));
   const std::scoped_lock lock(mutex_);
   configured_ = std::move(session);
   return {};
 }
 
-Result<std::shared_ptr<Session>> Caller::Remember(VerifiedGrant grant) {
+Result<std::shared_ptr<Session>> Caller::Remember(VerifiedGrant grant,
+                                                  size_t most) {
   const Hash key = grant.digests().front();
   const std::scoped_lock lock(mutex_);
   if (const auto found = sessions_.find(key); found != sessions_.end()) {
     return found->second;
   }
-  if (sessions_.size() == kMaxSessionsPerCaller) {
+  if (sessions_.size() >= most) {
     const Instant now = gateway_.parts().runtime.clock.Now();
-    const size_t expired = std::erase_if(sessions_, [&](const auto& entry) {
+    std::erase_if(sessions_, [&](const auto& entry) {
       return entry.second->grant().grant().expires_at < now;
     });
-    if (expired == 0) {
+    if (sessions_.size() >= most) {
       return Fail(ErrorCode::kOverloaded,
-                  "an agent may use at most {} unexpired grants",
-                  kMaxSessionsPerCaller);
+                  "an agent may use at most {} unexpired grants", most);
     }
   }
   return sessions_[key] = std::make_shared<Session>(std::move(grant));
@@ -118,7 +118,7 @@ Result<std::shared_ptr<Session>> Caller::SessionFor(
   }
   if (!grant_json.empty()) {
     ASSIGN_OR_RETURN(VerifiedGrant grant, OwnGrant(grant_json));
-    return Remember(std::move(grant));
+    return Remember(std::move(grant), kMaxSessionsPerCaller);
   }
   const std::scoped_lock lock(mutex_);
   if (configured_ != nullptr) return configured_;

@@ -41,7 +41,7 @@ class Caller {
   friend class Callers;
 
   Result<VerifiedGrant> OwnGrant(std::string_view grant_json) const;
-  Result<std::shared_ptr<Session>> Remember(VerifiedGrant grant);
+  Result<std::shared_ptr<Session>> Remember(VerifiedGrant grant, size_t most);
   Status ReloadGrant();
 
   Gateway& gateway_;

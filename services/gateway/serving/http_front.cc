@@ -42,8 +42,8 @@ std::shared_ptr<CallControl> WatchClient(HttpReply& reply, bool stateless) {
 }
 
 std::unexpected<HttpResponse> RefuseRate() {
-  return Refuse(
-      429, "too many requests; slow down, or raise http.requestsPerSecond");
+  return Refuse(429,
+                "too many requests; slow down, or raise requestsPerSecond");
 }
 
 std::unexpected<HttpResponse> RefuseUnparsed(std::string_view body,

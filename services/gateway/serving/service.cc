@@ -61,7 +61,7 @@ class GatewayService {
                    Fail(ErrorCode::kOverloaded,
                         "this caller is over its limit of {} requests a "
                         "second; nothing was done, so try again shortly",
-                        gateway_.parts().config.http.requests_per_second));
+                        gateway_.parts().config.requests_per_second));
   }
 
   Task<Status> Handle(const RpcContext& context,

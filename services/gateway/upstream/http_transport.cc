@@ -274,7 +274,7 @@ class HttpTransport final : public McpTransport,
         attempt.Finish(ResultOf(std::move(message)));
       }
     } else if (message.Has("id")) {
-      PostAndForget(ReplyTo(message));
+      if (auto reply = replies_.To(message)) PostAndForget(*std::move(reply));
     } else if (method == mcp::kToolsChangedMethod) {
       Report(events_.on_tools_changed);
     } else if (method == mcp::kProgressMethod && attempt.control != nullptr &&
@@ -358,6 +358,7 @@ class HttpTransport final : public McpTransport,
 
   EventLoop& loop_;
   HttpClient& client_;
+  Replies replies_;
   const HttpRemote remote_;
   const UpstreamLimits limits_;
   const TransportEvents events_;

@@ -164,7 +164,8 @@ Result<RestRequest> RestRequest::Of(const RestTool& tool,
   Names in_path;
   const std::string_view pattern = tool.path;
   ASSIGN_OR_RETURN(request.target,
-                   FillPath(pattern.substr(pattern.starts_with('/') ? 1 : 0), args, in_path));
+                   FillPath(pattern.substr(pattern.starts_with('/') ? 1 : 0),
+                            args, in_path));
   const Names fixed = FixedParameters(request.target);
   const bool reads = tool.method == "GET" || tool.method == "DELETE";
   std::string query;

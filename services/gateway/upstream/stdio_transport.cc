@@ -105,7 +105,7 @@ class StdioTransport final
       const auto id = message["id"].safe_integer();
       pending_->Resolve(id.value_or(0), ResultOf(std::move(message)));
     } else if (message.Has("id")) {
-      channel.Send(ReplyTo(message));
+      if (auto reply = replies_.To(message)) channel.Send(*std::move(reply));
     } else if (method == mcp::kProgressMethod) {
       pending_->ReportProgress(message["params"]);
     } else if (method == mcp::kToolsChangedMethod) {
@@ -130,6 +130,7 @@ class StdioTransport final
   const UpstreamLimits limits_;
   const TransportEvents events_;
   const std::shared_ptr<PendingRequests> pending_;
+  Replies replies_;
   mcp::IdScanner long_line_;
   std::shared_mutex child_mutex_;
   // After what its handlers use, so that it stops calling them first.

@@ -33,11 +33,16 @@ UpstreamAnswer ResultOf(json::Value response) {
   return response.Take("result");
 }
 
-std::string ReplyTo(const json::Value& request) {
-  return request["method"].text() == "ping"
-             ? mcp::ResultMessage(request["id"], json::Object())
-             : mcp::ErrorMessage(request["id"], mcp::RpcError::kMethodNotFound,
-                                 "Method not found");
+std::optional<std::string> Replies::To(const json::Value& request) {
+  std::string reply =
+      request["method"].text() == "ping"
+          ? mcp::ResultMessage(request["id"], json::Object())
+          : mcp::ErrorMessage(request["id"], mcp::RpcError::kMethodNotFound,
+                              "Method not found");
+  // The id is repeated, and may be of any length.
+  const size_t cost = 1 + reply.size() / 1024;
+  if (!rate_.Admit(static_cast<double>(cost))) return std::nullopt;
+  return reply;
 }
 
 std::string CancelMessage(int64_t id) {

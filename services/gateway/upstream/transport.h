@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "platform/async/rate_limit.h"
 #include "platform/http/message.h"
 #include "services/gateway/upstream/upstream.h"
 
@@ -60,8 +61,16 @@ class McpTransport {
 
 UpstreamAnswer ResultOf(json::Value response);
 
-// The gateway offers an upstream nothing but `ping`.
-std::string ReplyTo(const json::Value& request);
+// Answers the server's own requests, of which the gateway offers only `ping`.
+// Thread-safe.
+class Replies {
+ public:
+  // Nothing for a server that asks faster than it could have a reason to.
+  std::optional<std::string> To(const json::Value& request);
+
+ private:
+  RateLimit rate_{100};
+};
 
 std::string CancelMessage(int64_t id);
 

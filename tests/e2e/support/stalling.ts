@@ -54,6 +54,7 @@ export async function startSharedGateway(site: TestSite, changes: Config = {}) {
   });
   const { url, client } = await httpGateway(site, service.child);
   const agentsOf = (token: string) => ({
+    token,
     gRPC: grpcAgent(service.rpc, { token }),
     HTTP: client({ token, version: MODERN }),
   });
