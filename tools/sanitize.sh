@@ -5,8 +5,8 @@ set -euo pipefail
 # shellcheck source=tools/toolchain.sh
 source "$(dirname "$0")/toolchain.sh"
 cd "$root"
-# shellcheck source=tools/unit_tests.sh
-source tools/unit_tests.sh
+# shellcheck source=tools/test_steps.sh
+source tools/test_steps.sh
 
 sanitizer=$1
 shift
@@ -25,7 +25,7 @@ export UBSAN_OPTIONS="log_path=$reports/ubsan print_stacktrace=1"
 export TSAN_OPTIONS="log_path=$reports/tsan suppressions=$root/tools/tsan.supp ignore_noninstrumented_modules=1"
 export CUSTODY_BIN=$root/out/$sanitizer/bin
 
-tools/go.sh build -o "$root/out/interop/" ./... tool
+build_interop
 status=0
 tools/build.sh "--config=$sanitizer"
 run_unit_tests "--config=$sanitizer" --nocache_test_results || status=1

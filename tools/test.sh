@@ -5,12 +5,11 @@ set -euo pipefail
 source "$(dirname "$0")/toolchain.sh"
 cd "$root"
 
-# shellcheck source=tools/unit_tests.sh
-source tools/unit_tests.sh
+# shellcheck source=tools/test_steps.sh
+source tools/test_steps.sh
 run_unit_tests "$@"
 
-say "Building the Go programs that read and witness the log"
-tools/go.sh build -o "$root/out/interop/" ./... tool
+build_interop
 
 say "Building the library that injects faults"
 tools/faults.sh

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Source it after toolchain.sh. It sets CUSTODY_VECTORS if there are any.
+# What test.sh and sanitize.sh share. Source it after toolchain.sh. It sets
+# CUSTODY_VECTORS if there are any.
 
 test_flags=()
 vectors=${CUSTODY_VECTORS:-../shared/vectors}
@@ -11,6 +12,11 @@ else
   unset CUSTODY_VECTORS
   say "SKIPPING the tests of public vectors: set CUSTODY_VECTORS to their directory"
 fi
+
+build_interop() {
+  say "Building the Go programs that read and witness the log"
+  tools/go.sh build -o "$root/out/interop/" ./... tool
+}
 
 # run_unit_tests [BAZEL_FLAG]...: the C++ tests, beside a PostgreSQL server.
 run_unit_tests() (
