@@ -3,16 +3,23 @@
 #include <simdutf.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 
 namespace custody {
 namespace {
 
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
-int HexValue(char c) {
-  if (c >= '0' && c <= '9') return c - '0';
-  return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
-}
+// A table, since a hash's digits defeat the branch predictor.
+constexpr auto kHexValues = [] {
+  std::array<int, 256> values{};
+  values.fill(-1);
+  for (int value = 0; const uint8_t digit : kHexDigits) values[digit] = value++;
+  return values;
+}();
+
+int HexValue(char c) { return kHexValues[static_cast<uint8_t>(c)]; }
 
 }  // namespace
 

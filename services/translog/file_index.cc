@@ -30,6 +30,11 @@ Hash FileIndex::Checksum(uint64_t block, std::string_view places) const {
   return Sha256({Format("{} {} {}\n", kFormat, inode_, block), places});
 }
 
+uint64_t FileIndex::LikelySize() const {
+  return files_.Stamp(path_).value_or(FileStamp()).size / sizeof(Block) *
+         kLeavesPerBlock;
+}
+
 Status FileIndex::Load(const std::function<void(const LeafPlace&)>& visit) {
   RETURN_IF_ERROR(files_.Stamp(path_));
   ASSIGN_OR_RETURN(const auto file,

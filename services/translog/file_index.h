@@ -29,6 +29,9 @@ class FileIndex {
   FileIndex(FileSystem& files, const std::string& log_path, uint64_t inode)
       : files_(files), path_(log_path + ".index"), inode_(inode) {}
 
+  // How many leaves it holds, if all of it is sound.
+  uint64_t LikelySize() const;
+
   // Visits the leaves of each sound block in order, and drops the rest.
   Status Load(const std::function<void(const LeafPlace&)>& visit);
 

@@ -1,6 +1,6 @@
 #include "services/translog/file_store.h"
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/log/log.h>
 
 #include <deque>
@@ -11,6 +11,21 @@
 
 namespace custody {
 namespace {
+
+// Lets a set of leaves' indexes be searched by hash, without a second copy of
+// each hash.
+struct ByLeafHash {
+  using is_transparent = void;
+
+  const Hash& Of(uint64_t index) const { return tree->leaf(index); }
+  static const Hash& Of(const Hash& leaf) { return leaf; }
+  size_t operator()(const auto& key) const {
+    return absl::HashOf(Of(key).view());
+  }
+  bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
+
+  const MemoryTree* tree;
+};
 
 class FileStore final : public LogStore {
  public:
@@ -74,7 +89,7 @@ class FileStore final : public LogStore {
   Result<std::optional<uint64_t>> Find(const Hash& leaf) const override {
     const auto found = indexes_.find(leaf);
     if (found == indexes_.end()) return std::nullopt;
-    return found->second;
+    return *found;
   }
 
   Status Scan(uint64_t begin, uint64_t end,
@@ -110,6 +125,7 @@ class FileStore final : public LogStore {
   // The index counts only if its last leaf is still where it says. Reading goes
   // on from the line after that.
   void ResumeFromIndex() {
+    indexes_.reserve(index_.LikelySize());
     std::ignore =
         index_.Load([this](const LeafPlace& place) { Remember(place); });
     if (size() == 0) return;
@@ -139,9 +155,9 @@ class FileStore final : public LogStore {
   }
 
   void Remember(const LeafPlace& entry) {
-    indexes_.try_emplace(entry.hash, tree_.size());
     offsets_.push_back(entry.offset);
     tree_.Append(entry.hash);
+    indexes_.insert(size() - 1);
   }
 
   // After a failed sync, other processes would take our lines for durable.
@@ -212,7 +228,9 @@ class FileStore final : public LogStore {
   FileIndex index_;
 
   MemoryTree tree_;
-  absl::flat_hash_map<Hash, uint64_t> indexes_;
+  // Of the first leaf with each hash.
+  absl::flat_hash_set<uint64_t, ByLeafHash, ByLeafHash> indexes_{
+      0, ByLeafHash{&tree_}, ByLeafHash{&tree_}};
   std::deque<uint64_t> offsets_;
 
   uint64_t end_ = 0;  // Just after the last whole group.

@@ -38,8 +38,9 @@ class LogStore : public TreeNodes {
   // The index of the first leaf with this hash.
   virtual Result<std::optional<uint64_t>> Find(const Hash& leaf) const = 0;
 
-  // These let a remote store get in one round trip what Find and Node are about
-  // to be asked: for some leaves, some nodes, or the proofs of one leaf.
+  // These let a store get in one go what Find and Node are about to be asked:
+  // for some leaves, some nodes, or the proofs of one leaf. The nodes given to
+  // a local store are a run of one level.
   virtual Status FetchIndexes(std::span<const Hash> /*leaves*/) const {
     return {};
   }

@@ -77,7 +77,6 @@ rocksdb::DBOptions DatabaseOptions(bool create) {
   rocksdb::DBOptions options;
   options.create_if_missing = create;
   options.create_missing_column_families = true;
-
   options.max_total_wal_size = 128 * kMebibyte;
   options.max_open_files = 512;
   options.keep_log_file_num = 4;
@@ -167,7 +166,6 @@ class RocksStore final : public LogStore {
     size_ = frontier_.size();
     budget_.Spend(batch.GetDataSize());
     has_written_ = true;
-
     return Write(batch);
   }
 
@@ -184,6 +182,18 @@ class RocksStore final : public LogStore {
     return indexes_[leaf] = index;
   }
 
+  // Leaves lie close together, so a run is quicker walked than looked up.
+  Status FetchNodes(std::span<const NodeId> ids) const override {
+    if (ids.empty() || ids.front().level > 0) return {};
+    const std::unique_ptr<rocksdb::Iterator> nodes(db_->NewIterator({}));
+    nodes->Seek(NodeKey(ids.front()));
+    for (const NodeId id : ids) {
+      ASSIGN_OR_RETURN(const Hash hash, AdvanceToNode(*nodes, id));
+      nodes_.try_emplace({id.level, id.index}, hash);
+    }
+    return {};
+  }
+
   Status Scan(uint64_t begin, uint64_t end,
               const std::function<void(Leaf)>& visit) override {
     const std::unique_ptr<rocksdb::Iterator> nodes(db_->NewIterator({}));
@@ -192,12 +202,10 @@ class RocksStore final : public LogStore {
     nodes->Seek(NodeKey({.level = 0, .index = begin}));
     contents->Seek(Encode(begin));
     for (uint64_t index = begin; index < end; ++index) {
-      ASSIGN_OR_RETURN(const auto node,
-                       Advance(*nodes, NodeKey({.level = 0, .index = index})));
-      const auto hash = node.and_then(Hash::FromBytes);
-      if (!hash) return Damaged();
+      ASSIGN_OR_RETURN(const Hash hash,
+                       AdvanceToNode(*nodes, {.level = 0, .index = index}));
       ASSIGN_OR_RETURN(const auto content, Advance(*contents, Encode(index)));
-      visit({.hash = *hash, .content = std::optional<std::string>(content)});
+      visit({.hash = hash, .content = std::optional<std::string>(content)});
     }
     return {};
   }
@@ -280,6 +288,13 @@ class RocksStore final : public LogStore {
     RETURN_IF_ERROR(Checked(iterator.status()));
     if (!iterator.Valid() || iterator.key() != key) return std::nullopt;
     return iterator.value().ToStringView();
+  }
+
+  Result<Hash> AdvanceToNode(rocksdb::Iterator& nodes, NodeId id) const {
+    ASSIGN_OR_RETURN(const auto node, Advance(nodes, NodeKey(id)));
+    const auto hash = node.and_then(Hash::FromBytes);
+    if (!hash) return Damaged();
+    return *hash;
   }
 
   const std::string directory_;

@@ -31,8 +31,16 @@ class RequestDirectory final : public RequestStore {
 
   Result<bool> HasRoom(std::string_view agent, const std::string& key,
                        size_t limit) override {
-    ASSIGN_OR_RETURN(std::vector<std::string> keys,
-                     KeysIn(OpenDirectory(agent)));
+    const std::string directory = OpenDirectory(agent);
+    const uint64_t tally =
+        files_.Stamp(TallyPath(directory)).value_or(FileStamp()).size;
+    Count& last = counts_[directory];
+    if (last.tally > 0 && tally >= last.tally &&
+        last.marks + (tally - last.tally) < limit) {
+      return true;
+    }
+    ASSIGN_OR_RETURN(std::vector<std::string> keys, KeysIn(directory));
+    last = {.marks = keys.size(), .tally = tally};
     std::erase(keys, key);
     if (keys.size() < limit) return true;
     std::erase_if(keys, [&](const std::string& other) {
@@ -106,6 +114,17 @@ class RequestDirectory final : public RequestStore {
     std::function<Status()> work;
     Status outcome;
   };
+
+  // What a listing of an agent's marks found. Each later mark adds a byte to
+  // the tally, which so bounds their number without another listing.
+  struct Count {
+    size_t marks = 0;
+    uint64_t tally = 0;
+  };
+
+  static std::string TallyPath(const std::string& directory) {
+    return JoinPath(directory, ".tally");
+  }
 
   Task<Result<Request>> Load(std::string key) override {
     co_return ReadRecord(key);
@@ -238,8 +257,13 @@ class RequestDirectory final : public RequestStore {
     }
     const bool is_open = request.stage == Request::Stage::kOpen;
     if (is_open && !was_open) {
-      RETURN_IF_ERROR(
-          Mark(*newly_marked_.insert(OpenDirectory(request.agent)).first, key));
+      const std::string& directory =
+          *newly_marked_.insert(OpenDirectory(request.agent)).first;
+      RETURN_IF_ERROR(Mark(directory, key));
+      ASSIGN_OR_RETURN(const auto tally,
+                       files_.Open(TallyPath(directory), OpenMode::kAppend,
+                                   Access::kOwnerOnly));
+      RETURN_IF_ERROR(tally->Append("."));
     }
     if (was_open && !is_open) {
       RETURN_IF_ERROR(Mark(JoinPath(directory_, "recent"), key));
@@ -271,6 +295,7 @@ class RequestDirectory final : public RequestStore {
   const std::unique_ptr<File> lock_;
   prometheus::Histogram& commit_timer_;
   std::set<std::string> durable_directories_;
+  std::map<std::string, Count> counts_;
   // Of the batch under way.
   std::map<std::string, Request> changed_;
   std::set<std::string> newly_marked_;
