@@ -14,7 +14,9 @@ Result<Pruning> PruneSpentStore(FileSystem& files, const std::string& directory,
   const auto raise = [&](StoreIdentity& stored) {
     stored.horizon = std::max(horizon, stored.horizon.value_or(horizon));
   };
-  ASSIGN_OR_RETURN(StoreIdentity identity, dry_run ? StoreIdentity::Read(files, directory) : StoreIdentity::Change(files, directory, raise));
+  ASSIGN_OR_RETURN(StoreIdentity identity,
+                   dry_run ? StoreIdentity::Read(files, directory)
+                           : StoreIdentity::Change(files, directory, raise));
   // A move that is under way may not have seen this horizon.
   RETURN_IF_ERROR(identity.CheckNotMoved(directory));
   raise(identity);

@@ -121,9 +121,11 @@ class PostgresSpentIds final : public SpentIds {
   // Keeps the horizon where it is until the transaction ends. A failover to a
   // standby that lagged shows as the loss of what this process spent last.
   Result<std::optional<Instant>> HoldHorizon() {
-    ASSIGN_OR_RETURN(const auto rows, writer_->Run(
-        "SELECT at, (SELECT count(*) FROM spent WHERE key = $1) FROM horizon FOR SHARE",
-        {last_spent_ ? last_spent_->first.view() : ""}));
+    ASSIGN_OR_RETURN(
+        const auto rows,
+        writer_->Run("SELECT at, (SELECT count(*) FROM spent WHERE key = $1) "
+                     "FROM horizon FOR SHARE",
+                     {last_spent_ ? last_spent_->first.view() : ""}));
     const std::optional<Instant> horizon = InstantIn(rows.at(0)[0]);
     if (!last_spent_ || rows[0][1] == "1" ||
         horizon > last_spent_->second.consumed_at) {
@@ -224,12 +226,11 @@ Result<std::unique_ptr<Database>> TakeOver(Runtime runtime,
   if (!FailedWith(trial, ErrorCode::kAlreadyExists)) {
     RETURN_IF_ERROR(StatusOf(trial));
   }
-  ASSIGN_OR_RETURN(const StoreIdentity identity,
-                   StoreIdentity::Change(
-                       files, directory,
-                       [](StoreIdentity& stored) {
-                         stored.move = std::max(stored.move, Move::kBegun);
-                       }));
+  ASSIGN_OR_RETURN(
+      const StoreIdentity identity,
+      StoreIdentity::Change(files, directory, [](StoreIdentity& stored) {
+        stored.move = std::max(stored.move, Move::kBegun);
+      }));
   // What has been spent since is not in the directory.
   if (identity.move == Move::kDone) {
     return InContext(
@@ -266,7 +267,9 @@ Result<std::unique_ptr<Database>> TakeOver(Runtime runtime,
 Result<std::unique_ptr<SpentIds>> OpenPostgresSpentIds(
     Runtime runtime, const PostgresPlace& place,
     const std::optional<std::string>& used_dir) {
-  ASSIGN_OR_RETURN(auto writer, used_dir ? TakeOver(runtime, place, *used_dir) : OpenPostgres(runtime, place, SpentSchema()));
+  ASSIGN_OR_RETURN(auto writer,
+                   used_dir ? TakeOver(runtime, place, *used_dir)
+                            : OpenPostgres(runtime, place, SpentSchema()));
   ASSIGN_OR_RETURN(auto reader, OpenPostgres(runtime, place, SpentSchema(),
                                              {.allowed = false}));
   return std::make_unique<PostgresSpentIds>(runtime, std::move(writer),

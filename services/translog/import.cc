@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/text/plural.h"
 #include "platform/async/group_commit.h"
 #include "platform/files/evidence_files.h"
 #include "platform/files/files.h"
@@ -26,9 +27,9 @@ class Importer {
       seen_.Append(leaf.hash);
       if (seen_.size() < start_.size || seen_.State() == start_) return {};
       return Fail(
-          "the two logs differ within their first {} leaves, so nothing was "
+          "the two logs differ within their first {}, so nothing was "
           "imported",
-          start_.size);
+          Counted(start_.size, "leaf", "leaves"));
     }
     seen_.Append(leaf.hash);
     batch_bytes_ += leaf.content ? leaf.content->size() : 0;
@@ -41,8 +42,8 @@ class Importer {
   Result<Imported> Finish() {
     RETURN_IF_ERROR(Flush());
     if (seen_.size() < start_.size) {
-      return Fail("the source has {} leaves, and the target already has {}",
-                  seen_.size(), start_.size);
+      return Fail("the source has {}, and the target already has {}",
+                  Counted(seen_.size(), "leaf", "leaves"), start_.size);
     }
     return Imported{.added = added_, .tree = seen_.State()};
   }

@@ -52,14 +52,19 @@ Status LocalLog::Locate(const LeafQuery& query, Prover& prover,
                         FoundLeaf& found) const {
   const uint64_t size = query.tree_size.value_or(store_->size());
   const Hash* hash = std::get_if<Hash>(&query.leaf);
-ASSIGN_OR_RETURN(const std::optional<uint64_t> index, hash != nullptr ? store_->Find(*hash) : std::optional(std::get<uint64_t>(query.leaf)));
+  ASSIGN_OR_RETURN(const std::optional<uint64_t> index,
+                   hash != nullptr
+                       ? store_->Find(*hash)
+                       : std::optional(std::get<uint64_t>(query.leaf)));
   if (!index || *index >= size) {
     return Fail(ErrorCode::kNotFound, "no leaf has that {}",
                 hash != nullptr ? "hash" : "index");
   }
   RETURN_IF_ERROR(store_->FetchPathOf(*index));
-ASSIGN_OR_RETURN(found.proof.inclusion, prover.Inclusion(*index, size));
-ASSIGN_OR_RETURN(found.hash, hash != nullptr ? *hash : store_->Node({.level = 0, .index = *index}));
+  ASSIGN_OR_RETURN(found.proof.inclusion, prover.Inclusion(*index, size));
+  ASSIGN_OR_RETURN(
+      found.hash,
+      hash != nullptr ? *hash : store_->Node({.level = 0, .index = *index}));
   return {};
 }
 

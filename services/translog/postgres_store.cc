@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/text/plural.h"
 #include "platform/sql/postgres_array.h"
 #include "services/translog/registry_tables.h"
 
@@ -221,11 +222,11 @@ class PostgresStore final : public LogStore {
       }
     }
     return Fail(ErrorCode::kUnavailable,
-                "{} no longer has the {} leaves of tenant {} that this replica "
-                "signed, as after a "
-                "failover to a standby that lagged; going on would sign a "
-                "second history",
-                database_.name(), committed_.size(), tenant_);
+                "{} no longer has the {} of tenant {} that this replica "
+                "signed, as after a failover to a standby that lagged; going "
+                "on would sign a second history",
+                database_.name(), Counted(committed_.size(), "leaf", "leaves"),
+                tenant_);
   }
 
   PostgresLogs::Connection& connection_;

@@ -53,7 +53,9 @@ Status Judge(const Judging& judging, std::string_view bundle_text,
         InContext("disclosure",
                   json::Parse(WithoutByteOrderMark(disclosure_text))));
   }
-  ASSIGN_OR_RETURN(const Report report, judging.verifier.Verify(bundle, disclosure ? &*disclosure : nullptr));
+  ASSIGN_OR_RETURN(
+      const Report report,
+      judging.verifier.Verify(bundle, disclosure ? &*disclosure : nullptr));
   (report.ok() ? judging.valid : judging.invalid).Increment();
   for (const std::string& note : report.notes) response.add_notes(note);
   WriteChecks(report, response);

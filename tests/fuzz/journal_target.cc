@@ -33,14 +33,12 @@ Result<std::vector<std::string>> Resume(FileSystem& files,
       files.Open(kPath, OpenMode::kAppend, Access::kOwnerOnly).value();
   std::vector<std::string> records;
   ASSIGN_OR_RETURN(const auto header,
-                   ResumeSegment(
-                       *file, kKeyid,
-                       [&](const json::Value& record) {
-                         records.push_back(json::Compact(record));
-                         CheckRoundTrip<Intent>(record);
-                         CheckRoundTrip<SignedReceipt>(record);
-                         return Status();
-                       }));
+                   ResumeSegment(*file, kKeyid, [&](const json::Value& record) {
+                     records.push_back(json::Compact(record));
+                     CheckRoundTrip<Intent>(record);
+                     CheckRoundTrip<SignedReceipt>(record);
+                     return Status();
+                   }));
   if (!header) {
     Expect(records.empty(), "no record comes before the header");
     return Fail("it has no header");

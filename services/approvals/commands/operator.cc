@@ -2,6 +2,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/text/plural.h"
 #include "platform/files/files.h"
 #include "platform/markers/prune.h"
 #include "platform/process/signals.h"
@@ -103,11 +104,12 @@ Result<int> Prune(const Options& options) {
     return Finish(
         Format("no marker is old enough to remove; kept {}\n", done.kept));
   }
-  return Finish(Format(
-      "{} {} markers and {} {}; approvals issued before {} {} refused\n",
-      options.dry_run ? "would remove" : "removed", done.removed,
-      options.dry_run ? "keep" : "kept", done.kept, FormatInstant(done.horizon),
-      options.dry_run ? "would be" : "are"));
+  return Finish(
+      Format("{} {} and {} {}; approvals issued before {} {} refused\n",
+             options.dry_run ? "would remove" : "removed",
+             Counted(done.removed, "marker"), options.dry_run ? "keep" : "kept",
+             done.kept, FormatInstant(done.horizon),
+             options.dry_run ? "would be" : "are"));
 }
 
 Result<int> WritePage(const Options& options) {

@@ -77,7 +77,7 @@ class LocalOperations final : public Operations {
     Operation found;
     CO_RETURN_IF_ERROR(
         co_await transactions_.Run(Lock::kNone, [&](Database&) -> Status {
-      ASSIGN_OR_RETURN(found, Read(id));
+          ASSIGN_OR_RETURN(found, Read(id));
           return {};
         }));
     co_return found;
@@ -97,10 +97,12 @@ class LocalOperations final : public Operations {
     std::vector<Operation> page;
     CO_RETURN_IF_ERROR(
         co_await transactions_.Run(Lock::kNone, [&](Database&) -> Status {
-      ASSIGN_OR_RETURN(const auto rows,
-                       database_->Run(open_only ? kOpen : kAll, {after_id, kPageSize}));
+          ASSIGN_OR_RETURN(
+              const auto rows,
+              database_->Run(open_only ? kOpen : kAll, {after_id, kPageSize}));
           for (const Database::Row& row : rows) {
-        ASSIGN_OR_RETURN(page.emplace_back(), Operation::FromRecord(row[0], ""));
+            ASSIGN_OR_RETURN(page.emplace_back(),
+                             Operation::FromRecord(row[0], ""));
           }
           return {};
         }));
@@ -220,7 +222,11 @@ class LocalOperations final : public Operations {
 
 Result<std::unique_ptr<Operations>> OpenLocalOperations(
     Runtime runtime, OperationStoreConfig config) {
-  ASSIGN_OR_RETURN(auto database, config.postgres ? OpenPostgres(runtime, *config.postgres, OperationsSchema()) : OpenSqlite(config.database.value(), OperationsSchema()));
+  ASSIGN_OR_RETURN(
+      auto database,
+      config.postgres
+          ? OpenPostgres(runtime, *config.postgres, OperationsSchema())
+          : OpenSqlite(config.database.value(), OperationsSchema()));
   return std::make_unique<LocalOperations>(runtime, std::move(database),
                                            std::move(config.budgets));
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/json/write.h"
+#include "core/text/plural.h"
 
 namespace custody {
 namespace {
@@ -35,7 +36,11 @@ void AddRun(Request& request, ApprovalUse run) {
 Result<std::unique_ptr<RequestDesk>> RequestDesk::Open(
     Runtime runtime, const ApprovalsConfig& config, Roster& roster) {
   const RequestsConfig& settings = config.requests.value();
-  ASSIGN_OR_RETURN(auto store, settings.database ? OpenPostgresRequests(runtime, *settings.database) : OpenRequestDirectory(runtime, settings.directory.value()));
+  ASSIGN_OR_RETURN(
+      auto store,
+      settings.database
+          ? OpenPostgresRequests(runtime, *settings.database)
+          : OpenRequestDirectory(runtime, settings.directory.value()));
   return std::make_unique<RequestDesk>(runtime.clock, config, roster,
                                        std::move(store));
 }
@@ -89,9 +94,9 @@ Status RequestDesk::CheckRoom(const std::string& key,
   ASSIGN_OR_RETURN(const bool has_room, store_->HasRoom(agent, key, limit));
   if (has_room) return {};
   return Fail(ErrorCode::kOverloaded,
-              "this agent has {} requests waiting, which is its limit; ask "
+              "this agent has {} waiting, which is its limit; ask "
               "again once some have been decided",
-              limit);
+              Counted(limit, "request"));
 }
 
 Task<Result<RequestState>> RequestDesk::Ask(CallBinding binding,

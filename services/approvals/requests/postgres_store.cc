@@ -79,9 +79,11 @@ class PostgresRequests final : public RequestStore {
   Task<Status> ForEach(bool recent,
                        std::function<void(Result<Request>)> visit) override {
     constexpr size_t kPage = 64;
-    CO_ASSIGN_OR_RETURN(const auto keys, co_await reads_.Query(
-        "SELECT key FROM requests WHERE open_until IS NOT NULL OR ended_at > $1",
-        recent ? Ago(kListedFor) : INT64_MAX));
+    CO_ASSIGN_OR_RETURN(
+        const auto keys,
+        co_await reads_.Query("SELECT key FROM requests WHERE open_until IS "
+                              "NOT NULL OR ended_at > $1",
+                              recent ? Ago(kListedFor) : INT64_MAX));
     for (const auto page : keys | std::views::chunk(kPage)) {
       PostgresArray wanted(PostgresArray::kText);
       for (const Database::Row& row : page) wanted.Add(row[0]);
@@ -106,9 +108,12 @@ class PostgresRequests final : public RequestStore {
     for (bool more = true; more;) {
       CO_RETURN_IF_ERROR(co_await writes_.Run(
           Lock::kExclusive, [&](Database& database) -> Status {
-        ASSIGN_OR_RETURN(const auto removed, database.Run(
-            "DELETE FROM requests WHERE key IN (SELECT key FROM requests WHERE changed_at < $1 LIMIT 1000) RETURNING key",
-            {Ago(kRememberedFor)}));
+            ASSIGN_OR_RETURN(
+                const auto removed,
+                database.Run(
+                    "DELETE FROM requests WHERE key IN (SELECT key FROM "
+                    "requests WHERE changed_at < $1 LIMIT 1000) RETURNING key",
+                    {Ago(kRememberedFor)}));
             more = !removed.empty();
             return {};
           }));
@@ -133,9 +138,9 @@ class PostgresRequests final : public RequestStore {
   Task<Status> Apply(std::string key, Edit edit) override {
     co_return co_await writes_.Run(
         Lock::kExclusive, [&](Database& database) -> Status {
-      ASSIGN_OR_RETURN(Request request, ReadRequest(database, key));
+          ASSIGN_OR_RETURN(Request request, ReadRequest(database, key));
           const bool was_open = request.stage == Request::Stage::kOpen;
-      ASSIGN_OR_RETURN(const bool changed, edit(request));
+          ASSIGN_OR_RETURN(const bool changed, edit(request));
           if (!changed) return {};
           const bool is_open = request.stage == Request::Stage::kOpen;
           RETURN_IF_ERROR(database.Queue(

@@ -5,6 +5,7 @@
 
 #include "core/crypto/hash.h"
 #include "core/json/write.h"
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 #include "platform/config/secret.h"
 
@@ -35,9 +36,9 @@ json::Value Message(const Request& request, const std::string& link) {
   const bool repeats =
       !std::ranges::all_of(request.runs, &ApprovalUse::StayedIn);
   const std::string text = Format(
-      "Agent {} asks to call {} for {}, and needs {} approval{}.{} {}",
+      "Agent {} asks to call {} for {}, and needs {}.{} {}",
       Name(request.agent), Name(request.tool), Name(request.principal),
-      request.required_approvers, request.required_approvers == 1 ? "" : "s",
+      Counted(request.required_approvers, "approval"),
       repeats ? " The same call has run before, or may have." : "",
       link.empty() ? Format("Review it with `agent-custody approvals show {}`.",
                             request.id)
@@ -59,8 +60,10 @@ json::Value Message(const Request& request, const std::string& link) {
 
 Result<std::unique_ptr<Webhook>> Webhook::Open(const WebhookConfig& config) {
   ASSIGN_OR_RETURN(std::string url,
-                   config.url ? *config.url
-                              : InContext("webhook.urlEnv", ReadSecret(config.url_variable.value())));
+                   config.url
+                       ? *config.url
+                       : InContext("webhook.urlEnv",
+                                   ReadSecret(config.url_variable.value())));
   RETURN_IF_ERROR(InContext("the webhook's address", Url::Parse(url)));
   ASSIGN_OR_RETURN(
       std::string secret,

@@ -10,6 +10,7 @@
 #include "core/crypto/public_key.h"
 #include "core/json/write.h"
 #include "core/merkle/tenancy.h"
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 #include "platform/clock/clock.h"
 #include "platform/files/files.h"
@@ -205,7 +206,9 @@ Result<int> ImportLog(LogStorage& storage, const Options& options) {
     return Fail("tenant {} has another log id, which --log-id cannot change",
                 name);
   }
-  ASSIGN_OR_RETURN(auto target, storage.OpenStore(name, options.file ? OpenFor::kImport : OpenFor::kUse));
+  ASSIGN_OR_RETURN(
+      auto target,
+      storage.OpenStore(name, options.file ? OpenFor::kImport : OpenFor::kUse));
   std::unique_ptr<LogStore> source;
   if (options.to_file) {
     source = std::move(target);
@@ -213,15 +216,23 @@ Result<int> ImportLog(LogStorage& storage, const Options& options) {
                                            OpenFor::kImport));
   }
   bool is_torn = false;
-ASSIGN_OR_RETURN(const Imported imported, Import(options.file ? LeavesOfFile(RealFileSystem(), *options.file, &is_torn) : LeavesOfStore(*source), *target, options.to_file ? ImportMarkAt(RealFileSystem(), *options.to_file) : storage.MarkOf(name), options.hash_only || tenant.hash_only));
+  ASSIGN_OR_RETURN(
+      const Imported imported,
+      Import(options.file
+                 ? LeavesOfFile(RealFileSystem(), *options.file, &is_torn)
+                 : LeavesOfStore(*source),
+             *target,
+             options.to_file ? ImportMarkAt(RealFileSystem(), *options.to_file)
+                             : storage.MarkOf(name),
+             options.hash_only || tenant.hash_only));
   if (is_torn) {
     WriteStderr(
         "note: the file ends in an unfinished append, which is not part of the "
         "log\n");
   }
-  return Finish(Format("imported {} leaves; the log has {}, with root {}\n",
-                       imported.added, imported.tree.size,
-                       imported.tree.root.Hex()));
+  return Finish(Format("imported {}; the log has {}, with root {}\n",
+                       Counted(imported.added, "leaf", "leaves"),
+                       imported.tree.size, imported.tree.root.Hex()));
 }
 
 class Definition {
@@ -247,8 +258,13 @@ class Definition {
         return Fail("--dir or --db-env is required");
       }
       ProcessRuntime process;
-      ASSIGN_OR_RETURN(const auto storage, options->directory ? LogStorage::InDirectory(*options->directory, create)
-              : LogStorage::InPostgres(process.get(), {.variable = *options->database_variable}, create));
+      ASSIGN_OR_RETURN(
+          const auto storage,
+          options->directory
+              ? LogStorage::InDirectory(*options->directory, create)
+              : LogStorage::InPostgres(
+                    process.get(), {.variable = *options->database_variable},
+                    create));
       return step(*storage, *options);
     });
     return command;

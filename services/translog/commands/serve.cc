@@ -89,8 +89,7 @@ Result<int> Serve(const LogFlags& flags, const Fronts& fronts) {
   }
 
   // Buffers pass between RocksDB's threads and ours, and each further arena
-  // would
-  // keep its own peak.
+  // would keep its own peak.
   mallopt(M_ARENA_MAX, 2);
   ProcessRuntime process;
   const Runtime runtime = process.get();

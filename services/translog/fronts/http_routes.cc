@@ -157,7 +157,9 @@ Answer ListCheckpoints(LogRequest request) {
   CO_ASSIGN_OR_RETURN(const uint64_t limit,
                       Parameter(request, "limit", kMaxCheckpointsPerPage, 1,
                                 kMaxCheckpointsPerPage));
-  CO_ASSIGN_OR_RETURN(CheckpointPage page, co_await request.tenant.ListCheckpoints(last_seen ? *last_seen + 1 : 0, limit));
+  CO_ASSIGN_OR_RETURN(CheckpointPage page,
+                      co_await request.tenant.ListCheckpoints(
+                          last_seen ? *last_seen + 1 : 0, limit));
   json::Object answer =
       json::Object().Set("checkpoints", std::move(page.checkpoints));
   if (page.more) answer.Set("more", true);

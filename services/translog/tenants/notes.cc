@@ -8,6 +8,7 @@
 
 #include "core/base/digits.h"
 #include "core/merkle/tenancy.h"
+#include "core/text/plural.h"
 #include "core/text/unicode.h"
 #include "platform/http/remote.h"
 
@@ -179,8 +180,8 @@ Task<Result<std::string>> Notes::AskToCosign(Tenant& tenant, const Note& note,
                                              const NoteWitness& witness,
                                              uint64_t& old_size) {
   if (old_size > note.tree.size) {
-    co_return Fail("it has seen {} leaves, and the log has only {}", old_size,
-                   note.tree.size);
+    co_return Fail("it has seen {}, and the log has only {}",
+                   Counted(old_size, "leaf", "leaves"), note.tree.size);
   }
   CO_ASSIGN_OR_RETURN(const std::string origin, OriginOf(tenant));
   CO_ASSIGN_OR_RETURN(const auto proof, co_await tenant.log().ProveConsistency(
@@ -201,8 +202,8 @@ Task<Result<std::string>> Notes::AskToCosign(Tenant& tenant, const Note& note,
   if (const auto size = ParseDigits<uint64_t>(first_line);
       response.status == 409 && size) {
     old_size = *size;
-    co_return Fail(ErrorCode::kAlreadyExists,
-                   "it has seen another tree, of {} leaves", *size);
+    co_return Fail(ErrorCode::kAlreadyExists, "it has seen another tree, of {}",
+                   Counted(*size, "leaf", "leaves"));
   }
   if (!response.ok()) co_return Fail("HTTP {} {}", response.status, first_line);
   auto line = FindCosignature(response.body, CheckpointText(origin, note.tree),

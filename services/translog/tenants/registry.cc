@@ -186,8 +186,10 @@ Status Registry::RevokeToken(const Author& author, const std::string& tenant,
   return Change(author, tenant, "token.revoke", [&]() -> Result<json::Object> {
     ASSIGN_OR_RETURN(
         const auto revoked,
-        database_->Run(
-            "UPDATE tokens SET revoked_at = $1 WHERE tenant = $2 AND revoked_at IS NULL AND substr(hash, 1, length($3)) = $3 RETURNING hash",{FormatInstant(author.at), tenant, hash_prefix}));
+        database_->Run("UPDATE tokens SET revoked_at = $1 WHERE tenant = $2 "
+                       "AND revoked_at IS NULL AND substr(hash, 1, length($3)) "
+                       "= $3 RETURNING hash",
+                       {FormatInstant(author.at), tenant, hash_prefix}));
     if (revoked.size() != 1) {
       return Fail(
           "{} live tokens have a hash that starts so, and none was revoked; "
@@ -244,7 +246,10 @@ Result<std::string> Registry::AddPolicy(const Author& author,
       Change(author, tenant, "policy.add", [&]() -> Result<json::Object> {
         ASSIGN_OR_RETURN(
             const auto added,
-            database_->Run("INSERT INTO policies VALUES ($1, $2, $3, $4, (SELECT max(id) + 1 FROM audit)) ON CONFLICT DO NOTHING RETURNING id",{id, tenant, digest, policy}));
+            database_->Run(
+                "INSERT INTO policies VALUES ($1, $2, $3, $4, (SELECT max(id) "
+                "+ 1 FROM audit)) ON CONFLICT DO NOTHING RETURNING id",
+                {id, tenant, digest, policy}));
         if (added.empty()) {
           return Fail("that text is published already, with digest {}",
                       ShortId(digest));
@@ -261,7 +266,9 @@ Status Registry::RemovePolicy(const Author& author, const std::string& tenant,
                               const std::string& id) {
   return Change(author, tenant, "policy.remove", [&]() -> Result<json::Object> {
     ASSIGN_OR_RETURN(const json::Array removed,
-                     JsonRows("DELETE FROM policies WHERE tenant = $1 AND id = $2 RETURNING policy",{tenant, id}));
+                     JsonRows("DELETE FROM policies WHERE tenant = $1 AND id = "
+                              "$2 RETURNING policy",
+                              {tenant, id}));
     if (removed.empty()) {
       return Fail("no such policy; see `log-admin policy list {}`", tenant);
     }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/merkle/tenancy.h"
+#include "core/text/plural.h"
 
 namespace custody {
 namespace {
@@ -51,10 +52,11 @@ Result<std::shared_ptr<Tenant>> Tenant::Open(
     }));
     if (!holds_latest) {
       return Fail(
-          "the log of tenant {} does not hold the {} leaves of its latest "
+          "the log of tenant {} does not hold the {} of its latest "
           "checkpoint in {}, so it would sign a second history; restore the "
           "log",
-          record.id, latest->head.tree.size, checkpoints->directory());
+          record.id, Counted(latest->head.tree.size, "leaf", "leaves"),
+          checkpoints->directory());
     }
   }
   auto tenant = std::make_shared<Tenant>(runtime, options, key, registry,
