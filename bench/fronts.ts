@@ -25,8 +25,7 @@ const TARGETS = {
 
 async function overHttp(version: string): Promise<Gateway> {
   const site = openSite();
-  const config = site.config({ requestsPerSecond: 1_000_000 });
-  const { connect, child } = await startHttpGateway(site, config);
+  const { connect, child } = await startHttpGateway(site, site.config());
   const client = httpClient(await connect({ version }));
   return { site, client, processes: () => gatewayProcesses(child) };
 }

@@ -4,7 +4,7 @@ import { warmUp } from "./calls.ts";
 import type { Call } from "./clients.ts";
 import { type Figures, inRounds, median, millisecondsFor, QUICK, sized, times } from "./measure.ts";
 import { printComparison, printNote } from "./report.ts";
-import { SHAPES } from "./shapes.ts";
+import { SHAPES, type Shape } from "./shapes.ts";
 import {
   ALLOWED,
   cpuMilliseconds,
@@ -37,9 +37,9 @@ async function costOfCalls(gateway: Gateway, what: string, calls: Call[]): Promi
 async function compareValues(): Promise<void> {
   const gateway = await startEmbedded(openSite());
   await warmUp(gateway);
-  const inEachShape = async (extra: (shape: keyof typeof SHAPES) => object): Promise<Figures> => {
+  const inEachShape = async (extra: (shape: Shape) => object): Promise<Figures> => {
     const figures: Figures = {};
-    for (const shape of Object.keys(SHAPES) as (keyof typeof SHAPES)[]) {
+    for (const shape of Object.keys(SHAPES) as Shape[]) {
       const call = { tool: LOOKUP, args: { ...ALLOWED, ...extra(shape) } };
       Object.assign(figures, await costOfCalls(gateway, shape, Array(QUICK ? 2 : 5).fill(call)));
     }

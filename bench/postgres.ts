@@ -1,5 +1,5 @@
 // The four services with every store in PostgreSQL, beside the same on local volumes, and what a
-// call adds to the database. It also runs by itself.
+// call adds to the database.
 
 import { approvalsConfig, DB_ENV, deploy, ON_DATABASE } from "../examples/lib/deployment.ts";
 import { type Database, Postgres } from "../examples/lib/postgres.ts";

@@ -18,10 +18,17 @@ export const POLICY: string = `permit (principal, action in [Action::"${LOOKUP}"
 when { context.args.amount > 0 && context.args.currency == "GBP" };
 `;
 
+/** A fast machine would reach the default rate over HTTP or gRPC, and its calls would be refused. */
+class UnthrottledSite extends Site {
+  override config(changes?: Config): Config {
+    return super.config({ requestsPerSecond: 10_000_000, ...changes });
+  }
+}
+
 export function createSite(directory: string, moreTools: readonly string[] = []): Site {
   const tools = [...moreTools, LOOKUP, REFUND];
   const upstream: CommandLine = script("bench/upstream.ts", ...tools);
-  const site = new Site(directory, upstream, tools);
+  const site = new UnthrottledSite(directory, upstream, tools);
   site.write("policy.cedar", POLICY);
   return site;
 }

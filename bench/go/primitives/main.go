@@ -1,6 +1,6 @@
 // Primitives prints the median microseconds of an Ed25519 signature and of a verification, over a
 // message of a receipt's size, and of SHA-256 over a mebibyte. They are Go's, which stand in for
-// libsodium's and BoringSSL's; Node.js's are much slower, and would flatter us.
+// AWS-LC's and BoringSSL's; Node.js's are much slower, and would flatter us.
 package main
 
 import (
