@@ -21,7 +21,7 @@ function cpuFigures(kind: string, { cpuMicros }: Pace): Figures {
   );
 }
 
-export async function measurePlain(gateway: Gateway): Promise<Figures> {
+async function measurePlain(gateway: Gateway): Promise<Figures> {
   const busy = await execute(gateway, plainCalls(sized(5000)), IN_FLIGHT);
   const alone = await execute(gateway, plainCalls(sized(200)), 1);
   return {
@@ -31,7 +31,7 @@ export async function measurePlain(gateway: Gateway): Promise<Figures> {
   };
 }
 
-export async function measureApproved(gateway: Gateway): Promise<Figures> {
+async function measureApproved(gateway: Gateway): Promise<Figures> {
   const busy = await execute(gateway, approvedCalls(gateway.site, sized(1500)), IN_FLIGHT);
   const alone = await execute(gateway, approvedCalls(gateway.site, sized(100)), 1);
   return {

@@ -1,6 +1,6 @@
 // A bar chart of ratios against their targets, as SVG.
 
-export interface Bar {
+interface Bar {
   label: string;
   ratio: number;
   target: number;

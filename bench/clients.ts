@@ -16,7 +16,7 @@ export interface Call {
   approval?: object;
 }
 
-export type Outcome = Pick<Answer, "status" | "reason" | "logPending">;
+type Outcome = Pick<Answer, "status" | "reason" | "logPending">;
 export type Client = (calls: Call[], load: Load) => Promise<Pace & { outcomes: Outcome[] }>;
 
 export async function driveRpc<Name extends keyof Methods>(

@@ -16,7 +16,7 @@ export const PLAIN_RECEIPT: Work = { verifications: 1 };
 /** Each leaf adds one node to the tree, which takes two blocks of SHA-256. */
 const HASHED_LEAF: Work = { hashedBytes: 128 };
 
-export interface Scaling {
+interface Scaling {
   name: string;
   unit: string;
   count: number;

@@ -37,7 +37,7 @@ const newLeaf = (): string => randomUUID() + PADDING;
 const newAppend = () => ({ leaves: [{ content: newLeaf() }] });
 
 /** An append ends when its leaf is synced and its signed proof has arrived. */
-export type Appender = (log: LogServer, count: number, inFlight: number) => Promise<Pace>;
+type Appender = (log: LogServer, count: number, inFlight: number) => Promise<Pace>;
 
 /** Fails unless each append added a leaf. */
 function counted(append: Appender): Appender {

@@ -48,7 +48,7 @@ export function costOfCli(workspace: Workspace, ...args: string[]): Promise<Cost
 /** Process ids, by a name for each group. */
 export type Processes = Record<string, number[]>;
 
-export type Destination =
+type Destination =
   | { front: "stdio"; server: Child }
   | { front: "http"; address: string }
   | { front: "grpc"; address: string; method: string; headers: Record<string, string> };

@@ -2,7 +2,7 @@
 
 import type { Figures } from "./measure.ts";
 
-export type Target = { atLeast: number } | { atMost: number };
+type Target = { atLeast: number } | { atMost: number };
 
 export interface Row {
   label: string;
@@ -21,7 +21,7 @@ export function formatNumber(value: number | undefined): string {
   return value.toLocaleString("en-US", digits);
 }
 
-export function formatRatio(ratio: number): string {
+function formatRatio(ratio: number): string {
   return Number.isFinite(ratio) ? `${formatNumber(ratio)}x` : "-";
 }
 

@@ -1,9 +1,7 @@
 // The log as the C2SP ecosystem sees it: read by its Go libraries, and cosigned by litewitness.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { type TestContext, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Child } from "../../examples/lib/child.ts";
@@ -15,6 +13,7 @@ import { inParallel, until } from "../../examples/lib/wait.ts";
 import type { Workspace } from "../../examples/lib/workspace.ts";
 import { LOG_ENV, type Reply, startStub } from "./support/http.ts";
 import { audit, openCheckpoint, startWitness, type Witness } from "./support/interop.ts";
+import { listenOnLoopback } from "./support/loopback.ts";
 import { leafHash, rootOf } from "./support/merkle.ts";
 import { emptyWorkspace } from "./support/site.ts";
 
@@ -155,9 +154,9 @@ async function altered(
     response.writeHead(answer.status);
     response.end(change(url.slice(1), Buffer.from(await answer.arrayBuffer())));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  const port = await listenOnLoopback(server);
   workspace.onClose(() => server.close().closeAllConnections());
-  return { ...log, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+  return { ...log, url: `http://127.0.0.1:${port}` };
 }
 
 test("Go's libraries reject a checkpoint, tile or proof that was changed", async (t) => {

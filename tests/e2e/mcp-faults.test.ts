@@ -1,8 +1,7 @@
 // Inputs and mishaps that break gateways. mcp-eras.test.ts has pages and changes of the tool list.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { connect, createServer, type Socket } from "node:net";
 import { pipeline } from "node:stream";
 import { type TestContext, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -17,6 +16,7 @@ import { REFUND } from "../../examples/lib/site.ts";
 import { until } from "../../examples/lib/wait.ts";
 import { issueCertificates } from "./support/certificates.ts";
 import { startStub } from "./support/http.ts";
+import { listenOnLoopback } from "./support/loopback.ts";
 import {
   connectAgent,
   LINKS,
@@ -231,9 +231,8 @@ test("a cancel during the TLS handshake does not cost the upstream its session",
     sockets.push(socket.on("error", () => {}));
     if (!stalling) pipeline(socket, connect(port, "127.0.0.1"), socket, () => {});
   });
-  await once(relay.listen(0, "127.0.0.1"), "listening");
+  url.port = String(await listenOnLoopback(relay));
   site.onClose(() => relay.close());
-  url.port = String((relay.address() as AddressInfo).port);
   const agent = await site.serveStdio({ upstream: { url: url.href, caFile: "tls/ca.pem" } });
 
   // Each call that waits takes a connection, until one needs a new one.

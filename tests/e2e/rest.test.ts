@@ -1,15 +1,14 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type RequestListener } from "node:http";
 import { constants, createSecureServer } from "node:http2";
 import { createServer as createTlsServer } from "node:https";
-import type { AddressInfo } from "node:net";
 import { type TestContext, test } from "node:test";
 import { gzipSync } from "node:zlib";
 import type { Answer } from "../../examples/lib/agent.ts";
 import { approvalsConfig, type Config } from "../../examples/lib/deployment.ts";
 import { readReceipt } from "../../examples/lib/receipts.ts";
 import { issueCertificates } from "./support/certificates.ts";
+import { listenOnLoopback } from "./support/loopback.ts";
 import { filesOf, findMarkers } from "./support/markers.ts";
 import { listen } from "./support/mcp.ts";
 import { assertAnswer, TestSite } from "./support/site.ts";
@@ -53,9 +52,9 @@ async function startApi(site: TestSite, tls?: { key: string; cert: string }): Pr
     api.answer(request, response);
   };
   const server = tls ? createTlsServer(tls, listener) : createServer(listener);
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  const port = await listenOnLoopback(server);
   site.onClose(() => server.close().closeAllConnections());
-  api.url = `${tls ? "https" : "http"}://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  api.url = `${tls ? "https" : "http"}://127.0.0.1:${port}`;
   return api;
 }
 
@@ -336,9 +335,9 @@ test("a call is not lost to a server that refuses HTTP/2 streams", async (t) => 
     if (request.httpVersion === "1.1") response.end("{}");
     else request.stream.close(constants.NGHTTP2_REFUSED_STREAM);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  const port = await listenOnLoopback(server);
   site.onClose(() => server.close());
-  const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const url = `https://127.0.0.1:${port}`;
   const agent = await serve(site, { url }, { caFile: "tls/ca.pem" });
   const { status } = await agent.call("replace", { id: 7 });
   assert.deepEqual([status, versions], ["executed", ["1.1"]]);

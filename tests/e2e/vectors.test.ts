@@ -19,16 +19,9 @@ import {
   verifyStream,
 } from "./support/reports.ts";
 import { emptyWorkspace } from "./support/site.ts";
-import { readVector, skip, VECTORS } from "./support/vectors.ts";
+import { OUR_CHECKS, readVector, skip, VECTORS } from "./support/vectors.ts";
 
 const ROLES = ["issuer", "principal", "approval", "log", "upstream"] as const;
-
-/** Checks that the reference lacks. They may fail besides, where the verdict is already no. */
-const OUR_CHECKS = [
-  "statement is labelled correctly",
-  "authorization agrees with the receipt",
-  "authorization is in the same log",
-];
 
 interface Vector extends Record<`${(typeof ROLES)[number]}Keys`, string[]> {
   bundle: object;

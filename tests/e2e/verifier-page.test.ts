@@ -14,7 +14,7 @@ import { keyDocument } from "./support/http.ts";
 import { Issuer, textOf } from "./support/issuer.ts";
 import { verifyJson } from "./support/reports.ts";
 import { ARGS, assertAnswer, TestSite } from "./support/site.ts";
-import { readVector, skip, VECTORS } from "./support/vectors.ts";
+import { OUR_CHECKS, readVector, skip, VECTORS } from "./support/vectors.ts";
 import {
   enter,
   openVerifier,
@@ -30,13 +30,6 @@ const browser = await launchBrowser();
 after(() => browser.close());
 
 const ROLES = ["issuerKeys", "principalKeys", "approvalKeys", "logKeys", "upstreamKeys"] as const;
-
-/** Checks that the reference lacks. They may fail besides, where the verdict is already no. */
-const OUR_CHECKS = [
-  "statement is labelled correctly",
-  "authorization agrees with the receipt",
-  "authorization is in the same log",
-];
 
 interface Vector extends Record<(typeof ROLES)[number], string[]> {
   bundle: object;

@@ -3,13 +3,13 @@
 import { execFileSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { extname, join } from "node:path";
 import type { TestContext } from "node:test";
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
 import { inRepository } from "../../../examples/lib/repository.ts";
+import { listenOnLoopback } from "./loopback.ts";
 
-export const DESKTOP = { viewport: { width: 1200, height: 860 } };
+const DESKTOP = { viewport: { width: 1200, height: 860 } };
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
 /** Starts the browser, installing it first if need be. The caller closes it. */
@@ -68,7 +68,7 @@ export async function serveDirectory(t: TestContext, directory: string): Promise
     const body = await readFile(file).catch(() => undefined);
     response.writeHead(body ? 200 : 404, { "content-type": mediaType(file) }).end(body);
   });
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  const port = await listenOnLoopback(server);
   t.after(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return `http://127.0.0.1:${port}`;
 }

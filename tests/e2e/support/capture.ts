@@ -11,7 +11,7 @@ export type Mode = (typeof MODES)[number];
 export const CAPTURE_ENV = { CAPTURE_KEY: randomBytes(32).toString("hex") };
 export const WITH_CAPTURE_KEY = "--capture-key-env=CAPTURE_KEY";
 
-export interface Side {
+interface Side {
   mode: Mode | "clear";
   clear?: string[];
 }

@@ -12,6 +12,7 @@ import {
 import type { Envelope } from "../../../examples/lib/envelope.ts";
 import type { Service } from "../../../examples/lib/service.ts";
 import { until } from "../../../examples/lib/wait.ts";
+import { checkpointsOf } from "./log-server.ts";
 import { LOOKUP, RULE } from "./payments.ts";
 import { approvalsOnDatabase, replica, startGatewayOnDatabase } from "./postgres.ts";
 import { metric } from "./probes.ts";
@@ -20,7 +21,7 @@ import { type Relay, startRelay } from "./proxies.ts";
 import { type TestSite, TOOLS, upstream } from "./site.ts";
 
 export const SERVICES = ["gateway", "approvals", "translog", "verifier"] as const;
-export type Kind = (typeof SERVICES)[number];
+type Kind = (typeof SERVICES)[number];
 
 export const PAY = "pay";
 export const BUDGET = { id: RULE.budget, currency: "GBP", limit: 20_000 };
@@ -93,10 +94,8 @@ export class Cluster {
     }
   }
 
-  async checkpoints(): Promise<Envelope[]> {
-    const { rpc } = this.at("translog", 0);
-    const { treeHeads } = await rpc.call("TranslogService/ListCheckpoints", {});
-    return treeHeads.map((head) => JSON.parse(head.toString()));
+  checkpoints(): Promise<Envelope[]> {
+    return checkpointsOf(this.at("translog", 0));
   }
 
   #address(kind: Kind): { url: string } {

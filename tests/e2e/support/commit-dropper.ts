@@ -1,12 +1,12 @@
 // A loopback proxy to the test's PostgreSQL that makes a commit ambiguous: the server commits,
 // and its client never hears so.
 
-import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { connect, createServer, type Socket } from "node:net";
 import type { Database } from "../../../examples/lib/postgres.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
+import { listenOnLoopback } from "./loopback.ts";
 
-export interface CommitDropper {
+interface CommitDropper {
   /** The database's URL, by way of the proxy. */
   url: string;
   /**
@@ -47,12 +47,11 @@ export async function startCommitDropper(
       .catch(() => {})
       .finally(() => client.destroy());
   });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  const port = await listenOnLoopback(proxy);
   workspace.onClose(() => {
     cutAll();
     proxy.close();
   });
-  const { port } = proxy.address() as AddressInfo;
   return {
     url: database.url.replace(/host=.*/, `host=127.0.0.1&port=${port}&sslmode=disable`),
     dropOnce: (condition) =>

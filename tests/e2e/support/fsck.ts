@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
 
-export interface Finding {
+interface Finding {
   severity: "pending" | "damage";
   kind: string;
   receiptId?: string;

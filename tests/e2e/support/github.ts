@@ -1,24 +1,23 @@
 // Stands in for what the GitHub Action meets: GitHub's servers, and a runner.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { Environment } from "../../../examples/lib/child.ts";
 import { inRepository } from "../../../examples/lib/repository.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
+import { listenOnLoopback } from "./loopback.ts";
 
-export const REPOSITORY = "customer/shop";
+const REPOSITORY = "customer/shop";
 export const ACTION_REPOSITORY = "publisher/custody";
 export const BASE = "b".repeat(40);
 export const BOT = "github-actions[bot]";
 export const JOB_TOKEN = "token-of-the-job";
 const PULL_REQUEST = 7;
 
-export interface Comment {
+interface Comment {
   id: number;
   user: { login: string } | null;
   body: string;
@@ -46,9 +45,9 @@ export class GitHub {
       const [status, body = {}, headers] = this.#reply(request, await text(request));
       response.writeHead(status, headers).end(body instanceof Buffer ? body : JSON.stringify(body));
     });
-    await once(server.listen(0, "127.0.0.1"), "listening");
+    const port = await listenOnLoopback(server);
     workspace.onClose(() => server.close().closeAllConnections());
-    this.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    this.url = `http://127.0.0.1:${port}`;
   }
 
   comment(login: string | null, body: string): Comment {

@@ -1,14 +1,13 @@
 // `agent-custody log`, and stand-ins for HTTP servers, all on free loopback ports.
 
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
-import type { AddressInfo } from "node:net";
 import type { Child } from "../../../examples/lib/child.ts";
 import { type Config, httpUrlOf, LOG_ID, remoteLog } from "../../../examples/lib/deployment.ts";
 import { programPath } from "../../../examples/lib/repository.ts";
 import type { Key } from "../../../examples/lib/signing.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
+import { listenOnLoopback } from "./loopback.ts";
 
 export const LOG_ENV = { LOG_TOKEN: randomBytes(32).toString("hex") };
 export const HTTP_LOG_FILE = "served.jsonl";
@@ -48,13 +47,13 @@ export interface Reply {
   body?: unknown;
 }
 
-export interface Stub {
+interface Stub {
   url: string;
   /** The path and query of each request so far. */
   requests: string[];
 }
 
-export type Responder = (
+type Responder = (
   request: IncomingMessage,
   body: string,
 ) => Reply | undefined | Promise<Reply | undefined>;
@@ -69,9 +68,9 @@ export async function startStub(workspace: Workspace, respond: Responder): Promi
     response.writeHead(status, { "content-type": "application/json", ...headers });
     response.end(typeof body === "string" ? body : JSON.stringify(body));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  const port = await listenOnLoopback(server);
   workspace.onClose(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, requests };
+  return { url: `http://127.0.0.1:${port}`, requests };
 }
 
 /** Serves each document at its path, whatever the query. */

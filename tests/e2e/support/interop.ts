@@ -2,11 +2,12 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
+import { createServer } from "node:net";
 import type { Child, Environment } from "../../../examples/lib/child.ts";
 import { inRepository } from "../../../examples/lib/repository.ts";
 import { until } from "../../../examples/lib/wait.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
+import { listenOnLoopback } from "./loopback.ts";
 
 function spawn(workspace: Workspace, program: string, args: string[], env?: Environment): Child {
   return workspace.spawn({ command: inRepository("out", "interop", program), args }, env);
@@ -18,7 +19,7 @@ async function outputOf(child: Child, input?: string): Promise<string> {
   return stdout;
 }
 
-export interface Checkpoint {
+interface Checkpoint {
   origin: string;
   size: number;
   root: string;
@@ -65,9 +66,8 @@ export interface Witness {
 
 /** litewitness does not say which port it got, so it cannot be given port 0. */
 async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
+  const server = createServer();
+  const port = await listenOnLoopback(server);
   await once(server.close(), "close");
   return port;
 }

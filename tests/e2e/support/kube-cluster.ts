@@ -1,8 +1,7 @@
 // A real control plane on loopback: etcd, kube-apiserver and the workload controllers. It has no
 // node, so its pods are admitted and never run; kube-node.ts runs them as processes.
 
-import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
+import { createServer } from "node:net";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Outcome } from "../../../examples/lib/child.ts";
@@ -10,8 +9,9 @@ import { until } from "../../../examples/lib/wait.ts";
 import { temporaryDirectory, Workspace } from "../../../examples/lib/workspace.ts";
 import { issueCertificates } from "./certificates.ts";
 import { CHART, KUBE_BIN, Objects, outputOf, RELEASE, runKubeTool } from "./kube.ts";
+import { listenOnLoopback } from "./loopback.ts";
 
-export class Cluster {
+class Cluster {
   readonly home: Workspace;
   readonly #network: string;
   #addresses = 0;
@@ -87,9 +87,8 @@ export class Namespace {
 /** 127.A.B, where A and B spell a port that this process holds, so that no other has it. */
 async function reserveNetwork(home: Workspace): Promise<string> {
   const server = createServer((socket) => socket.destroy());
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  const port = await listenOnLoopback(server);
   home.onClose(() => server.close());
-  const { port } = server.address() as AddressInfo;
   return `127.${port >> 8}.${port & 255}`;
 }
 

@@ -38,7 +38,7 @@ export async function follow(node: Node, commands: string): Promise<string> {
   return outputOf(await shell.finish());
 }
 
-export interface ToolResult {
+interface ToolResult {
   isError?: boolean;
   content: [{ text: string }];
   _meta: {

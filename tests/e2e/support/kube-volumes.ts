@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { Objects, PodSpec, Projection, Strings, Volume } from "./kube.ts";
 
 /** The files of a ConfigMap or Secret volume. `localize` is applied to ConfigMaps' text. */
@@ -27,20 +27,22 @@ export function filesOf(
 }
 
 /** Puts the files in a new directory, swaps the link `..data` to it, and removes the old one. */
-export function project(directory: string, files: Strings, mode: number | undefined): void {
+export function project(directory: string, files: Strings, mode?: number): void {
   const at = (...names: string[]) => join(directory, ...names);
   const version = fs.mkdtempSync(at("..version-"));
   for (const [name, text] of Object.entries(files)) {
+    fs.mkdirSync(dirname(join(version, name)), { recursive: true });
     fs.writeFileSync(join(version, name), text, { mode });
   }
-  fs.symlinkSync(version, at("..data_tmp"));
+  fs.symlinkSync(basename(version), at("..data_tmp"));
   fs.renameSync(at("..data_tmp"), at("..data"));
   const present = fs.readdirSync(directory);
-  for (const name of Object.keys(files)) {
+  const wanted = fs.readdirSync(version);
+  for (const name of wanted) {
     if (!present.includes(name)) fs.symlinkSync(join("..data", name), at(name));
   }
   for (const name of present) {
-    const current = name in files || name === "..data" || at(name) === version;
+    const current = wanted.includes(name) || name === "..data" || at(name) === version;
     if (!current) fs.rmSync(at(name), { recursive: true });
   }
 }

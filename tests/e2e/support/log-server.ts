@@ -6,6 +6,7 @@ import type { Child, Environment } from "../../../examples/lib/child.ts";
 import { httpUrlOf, LOG_ID } from "../../../examples/lib/deployment.ts";
 import { type Envelope, payloadOf } from "../../../examples/lib/envelope.ts";
 import { programPath } from "../../../examples/lib/repository.ts";
+import type { Service } from "../../../examples/lib/service.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
 import { HTTP_LOG_FILE, LOG_ENV } from "./http.ts";
 import { leafHash, rootOf } from "./merkle.ts";
@@ -25,7 +26,7 @@ export interface Head {
 }
 
 /** The members of the log's answers that tests read. */
-export interface LogAnswer {
+interface LogAnswer {
   error: string;
   treeHead: Envelope;
   inclusion: { leafIndex: number; treeSize: number; hashes: string[] };
@@ -35,7 +36,7 @@ export interface LogAnswer {
   [member: string]: unknown;
 }
 
-export interface AuditEntry {
+interface AuditEntry {
   id: number;
   actor: string;
   action: string;
@@ -109,6 +110,12 @@ export async function startLog(
   return { child, url: await httpUrlOf({ child }) };
 }
 
+/** The first page of the default tenant's, over gRPC. */
+export async function checkpointsOf({ rpc }: Service): Promise<Envelope[]> {
+  const { treeHeads } = await rpc.call("TranslogService/ListCheckpoints", {});
+  return treeHeads.map((head) => JSON.parse(head.toString()));
+}
+
 export function admin(workspace: Workspace, ...args: string[]): Promise<string> {
   return workspace.cliOrThrow("log-admin", DIR, ...args);
 }
@@ -117,7 +124,7 @@ export async function addToken(workspace: Workspace, tenant: string): Promise<st
   return (await admin(workspace, "token", "add", tenant, "--label=fleet")).trim();
 }
 
-export interface Served extends LogServer {
+interface Served extends LogServer {
   /** The default tenant, whose log id is LOG_ID, and the tenant `team`, each with its token. */
   main: LogClient;
   team: LogClient;

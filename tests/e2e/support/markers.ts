@@ -7,7 +7,7 @@ import type { Service } from "../../../examples/lib/service.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
 
 /** Bytes as Latin-1 text, by the name of the place that they came from. */
-export type Haystack = Map<string, string>;
+type Haystack = Map<string, string>;
 
 /** A run can start anywhere within a unit, so each offset is tried. */
 const ENCODINGS = [
@@ -65,7 +65,7 @@ export async function diagnosticsOf(programs: readonly Speaker[]): Promise<Hayst
   return haystack;
 }
 
-export interface Sighting {
+interface Sighting {
   marker: string;
   place: string;
 }

@@ -160,7 +160,7 @@ class McpServer {
   }
 }
 
-export interface ServerOptions {
+interface ServerOptions {
   version: string;
   toolbox: Toolbox;
   /** Hears each message before it is acted on. Closing a modern request counts as a cancel. */

@@ -1,10 +1,8 @@
 // The two sides of a gateway, over each transport and in each era.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type RequestListener } from "node:http";
 import { createServer as createTlsServer } from "node:https";
-import type { AddressInfo } from "node:net";
 import type { TestContext } from "node:test";
 import type { Child, Environment } from "../../../examples/lib/child.ts";
 import type { Config } from "../../../examples/lib/deployment.ts";
@@ -21,6 +19,7 @@ import { script } from "../../../examples/lib/repository.ts";
 import { REFUND } from "../../../examples/lib/site.ts";
 import { until } from "../../../examples/lib/wait.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
+import { listenOnLoopback } from "./loopback.ts";
 import { HttpEndpoint, type Message } from "./mcp-server.ts";
 import { scriptedTools } from "./scripted-tools.ts";
 import { TestSite } from "./site.ts";
@@ -63,13 +62,12 @@ export async function listen(workspace: Workspace, handle: RequestListener, cert
     : createServer(handle);
   // Node.js would close an idle connection after 5 s, perhaps just as a call is sent on it.
   server.keepAliveTimeout = 0;
-  await once(server.listen({ host: "127.0.0.1", port: 0, backlog: 8192 }), "listening");
+  const port = await listenOnLoopback(server, 8192);
   workspace.onClose(() => server.close().closeAllConnections());
-  const { port } = server.address() as AddressInfo;
   return { server, url: `${certificate ? "https" : "http"}://127.0.0.1:${port}/mcp` };
 }
 
-export type Tool = string | (Members & { name: string });
+type Tool = string | (Members & { name: string });
 
 /** A server of scripted-tools.ts, and what it has been sent. */
 export class Upstream {

@@ -24,12 +24,12 @@ export function hoursAgo(hours: number): string {
   return new Date(Date.now() - hours * 3_600_000).toISOString();
 }
 
-export interface Health {
+interface Health {
   checks: (Check & { tenant: string | null })[];
   failed: string[];
 }
 
-export interface ExportSummary {
+interface ExportSummary {
   outDir: string;
   logId: string | null;
   treeSize: number;
@@ -138,14 +138,14 @@ export class Monitors {
   }
 }
 
-export interface Checkpoint {
+interface Checkpoint {
   treeSize: number;
   rootHash: string;
   signedAt: string;
   envelope: Envelope;
 }
 
-export interface AuditEntry {
+interface AuditEntry {
   id: number;
   action: string;
   previous: string;
@@ -163,7 +163,7 @@ export function auditTrail(actions: string[]): AuditEntry[] {
 }
 
 /** The default tenant of a log that is honest until a test changes one of its members. */
-export class PuppetLog {
+class PuppetLog {
   leaves: Buffer[] = [];
   logId = LOG_ID;
   /** The first one signs. */

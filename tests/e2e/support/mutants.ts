@@ -8,7 +8,7 @@ import type { Site } from "../../../examples/lib/site.ts";
 import { setAt, type Tree, valueAt } from "./capture.ts";
 import { Issuer, STATEMENT_TYPE, textOf } from "./issuer.ts";
 
-export interface Mutant {
+interface Mutant {
   /** Dotted. `predicate` and `envelope.payload` are left out on the way into a statement. */
   field: string;
   /** `remove`, `retype`, `change`, `lower`, `add`, `=VALUE` from CHOICES, or `+NAME` from OPTIONAL. */

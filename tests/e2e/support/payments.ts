@@ -59,7 +59,7 @@ export function payment(amount = 2500, changes: Config = {}): Payment {
 }
 
 /** The tool result that a payer gets. */
-export interface Paid {
+interface Paid {
   text: string;
   isError: boolean;
   /** The receipt that holds the outcome. */
@@ -90,13 +90,13 @@ function toPaid({ content, isError = false, _meta = {} }: ToolResult): Paid {
   };
 }
 
-export interface Payer {
+interface Payer {
   child: Child;
   pay(payment: Partial<Payment>, tool?: string): Promise<Paid>;
 }
 
 /** What `reconcile` and `operations close` print. */
-export interface Settlement {
+interface Settlement {
   operation: string;
   status: string;
   receipt: string;

@@ -32,7 +32,7 @@ export async function untilProbe(service: Service, path: "/readyz" | "/livez", s
   await until(`${path} gives ${status}`, async () => (await probe(service, path)) === status);
 }
 
-export interface Diagnostic {
+interface Diagnostic {
   time: string;
   level: string;
   message: string;

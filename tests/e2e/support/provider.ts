@@ -4,11 +4,10 @@
 //   POST /payments        pays, under the header Idempotency-Key
 //   GET  /payments/<key>  the record of that payment, or 404
 
-import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
-import type { AddressInfo } from "node:net";
 import { until } from "../../../examples/lib/wait.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
+import { listenOnLoopback } from "./loopback.ts";
 
 export interface Reply {
   status: number;
@@ -27,7 +26,7 @@ export type Fault =
   /** Answers this without acting. */
   | Reply;
 
-export interface Arrival {
+interface Arrival {
   key: string;
   headers: IncomingHttpHeaders;
   args: Record<string, unknown>;
@@ -35,7 +34,7 @@ export interface Arrival {
   remotePort: number | undefined;
 }
 
-export interface PaymentRecord extends Record<string, unknown> {
+interface PaymentRecord extends Record<string, unknown> {
   idempotencyKey: string;
   status: string;
 }
@@ -62,9 +61,9 @@ export class Provider {
     });
     // An idle connection that closed just as a payment set out would lose it by chance.
     server.keepAliveTimeout = 0;
-    await once(server.listen(0, "127.0.0.1"), "listening");
+    const port = await listenOnLoopback(server);
     workspace.onClose(() => server.close().closeAllConnections());
-    return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    return `http://127.0.0.1:${port}`;
   }
 
   /** Lets `fault` befall the next request to pay, and no other. */

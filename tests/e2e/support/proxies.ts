@@ -1,7 +1,6 @@
 // Loopback stand-ins for the network between a gateway and a service that the test started.
 
-import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { connect, createServer, type Socket } from "node:net";
 import { promisify } from "node:util";
 import {
   type handleUnaryCall,
@@ -12,6 +11,7 @@ import {
 import { serviceDefinition } from "../../../examples/lib/rpc.ts";
 import type { Service } from "../../../examples/lib/service.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
+import { listenOnLoopback } from "./loopback.ts";
 
 export interface Relay {
   url: string;
@@ -36,7 +36,7 @@ export async function startRelay(workspace: Workspace, initial?: Service): Promi
       from.pipe(to);
     }
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  const port = await listenOnLoopback(server);
   const pointAt = (service: Service | undefined) => {
     target = service;
     for (const socket of sockets) socket.destroy();
@@ -46,7 +46,6 @@ export async function startRelay(workspace: Workspace, initial?: Service): Promi
     pointAt(undefined);
     server.close();
   });
-  const { port } = server.address() as AddressInfo;
   return { url: `grpc://127.0.0.1:${port}`, port, pointAt };
 }
 

@@ -41,7 +41,7 @@ export function outcomeOf({ checks }: Report, name: string): string | undefined 
   return checks.find((check) => check.name === name)?.outcome;
 }
 
-export interface StreamAnswer {
+interface StreamAnswer {
   verdict: VerifyResponse | null;
   error: string;
 }

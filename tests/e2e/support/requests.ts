@@ -36,7 +36,7 @@ interface Run {
   status: string;
 }
 
-export interface RequestView {
+interface RequestView {
   requestId: string;
   status: "pending" | "approved" | "denied" | "expired" | "ran";
   principal: string;

@@ -1,7 +1,8 @@
 // Files as Windows, editors, jq and Kubernetes leave them.
 
-import { mkdirSync, readdirSync, renameSync, symlinkSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
+import { project } from "./kube-volumes.ts";
 
 export type Resave = (text: string) => string;
 
@@ -32,32 +33,20 @@ export function asUtf16(text: string): Buffer {
   return Buffer.from(`\uFEFF${crlf(text)}`, "utf16le");
 }
 
-/** A ConfigMap or Secret: each name links into `..data`, a link that an update swaps in one step. */
+/** A ConfigMap or Secret, whose updates replace all of its files in one step. */
 export class Mount {
-  readonly #workspace: Workspace;
   readonly #directory: string;
-  #files: Record<string, string | object> = {};
-  #version = 0;
+  readonly #files: Record<string, string> = {};
 
   constructor(workspace: Workspace, directory: string) {
-    this.#workspace = workspace;
     this.#directory = workspace.path(directory);
     mkdirSync(this.#directory, { recursive: true });
   }
 
   update(changes: Record<string, string | object>): void {
-    const path = (name: string) => `${this.#directory}/${name}`;
-    const previous = `..${this.#version}`;
-    const next = `..${++this.#version}`;
-    this.#files = { ...this.#files, ...changes };
-    for (const [name, content] of Object.entries(this.#files)) {
-      this.#workspace.write(path(`${next}/${name}`), content);
+    for (const [name, content] of Object.entries(changes)) {
+      this.#files[name] = typeof content === "string" ? content : JSON.stringify(content);
     }
-    symlinkSync(next, path("..data_tmp"));
-    renameSync(path("..data_tmp"), path("..data"));
-    for (const name of readdirSync(path(next))) {
-      if (!this.#workspace.has(path(name))) symlinkSync(`..data/${name}`, path(name));
-    }
-    this.#workspace.remove(path(previous));
+    project(this.#directory, this.#files);
   }
 }

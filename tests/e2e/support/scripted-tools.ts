@@ -7,7 +7,7 @@ import { type Exchange, LIST_CHANGED, RpcError, type Toolbox } from "./mcp-serve
 const PAGE_SIZE = 2;
 
 /** The arguments that mean something. A call with none of them gets its arguments back. */
-export interface Script {
+interface Script {
   /** Reports this many steps of progress. */
   steps?: number;
   /** Waits for a call with `release`. */

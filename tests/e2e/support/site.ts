@@ -78,7 +78,7 @@ export class TestSite extends Site {
   }
 }
 
-export interface Running {
+interface Running {
   agent: Agent;
   stop(): Promise<void>;
 }

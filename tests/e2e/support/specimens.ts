@@ -11,7 +11,7 @@ import { Draft, Issuer } from "./issuer.ts";
 import { PaymentSite, payment } from "./payments.ts";
 import { ARGS, TestSite } from "./site.ts";
 
-export interface Specimen {
+interface Specimen {
   bundle: Bundle;
   disclosure?: Buffer;
 }

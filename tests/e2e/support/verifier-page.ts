@@ -8,7 +8,7 @@ import { serveDirectory } from "./browser.ts";
 export const PAGE_DIRECTORY: string = inRepository("out", "web");
 
 /** A file's path, or its name and content. */
-export type Upload = string | { name: string; content: string | Buffer };
+type Upload = string | { name: string; content: string | Buffer };
 
 type FileInput =
   | `${"issuer" | "sdk" | "principal" | "approval" | "log" | "upstream"}Keys`
@@ -21,7 +21,7 @@ export type PageInputs = Partial<Record<FileInput, Upload[]>> & {
   [id: string]: Upload[] | string | boolean | undefined;
 };
 
-export interface ShownCheck {
+interface ShownCheck {
   name: string;
   outcome: string;
   detail: string;

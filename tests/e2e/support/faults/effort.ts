@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { sha256 } from "../../../../examples/lib/signing.ts";
 
 export const SOAK = Boolean(process.env.CUSTODY_SOAK);
-export const SEED = process.env.CUSTODY_SEED ?? "1";
+const SEED = process.env.CUSTODY_SEED ?? "1";
 
 /** Gives a whole number below `limit`. */
 export type Dice = (limit: number) => number;

@@ -8,7 +8,7 @@ import { type Dice, dice } from "./effort.ts";
 import type { Operation } from "./preload.ts";
 
 /** What survives of all that was not synced. "everything" is no power cut at all. */
-export type Survival = "nothing" | "names" | "some" | "everything";
+type Survival = "nothing" | "names" | "some" | "everything";
 export const POWER_CUTS: Survival[] = ["nothing", "names", "some"];
 
 /** A write, or without `bytes` a truncation. */

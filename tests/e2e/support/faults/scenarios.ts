@@ -7,7 +7,7 @@ import { payloadOf } from "../../../../examples/lib/envelope.ts";
 import type { Service } from "../../../../examples/lib/service.ts";
 import { window } from "../../../../examples/lib/signing.ts";
 import { fsck } from "../fsck.ts";
-import { admin, type Head } from "../log-server.ts";
+import { admin, checkpointsOf, type Head } from "../log-server.ts";
 import { everyRoot, leafHash } from "../merkle.ts";
 import { assertAnswer } from "../site.ts";
 import { HARMLESS } from "./harmless-syncs.ts";
@@ -125,15 +125,10 @@ async function append(site: FaultSite, { rpc }: Service, count: number): Promise
   }
 }
 
-async function checkpoints({ rpc }: Service) {
-  const { treeHeads } = await rpc.call("TranslogService/ListCheckpoints", {});
-  return treeHeads.map((head) => JSON.parse(head.toString()));
-}
-
 async function assertOneHistory(site: FaultSite, log: Service): Promise<void> {
   const { leafHashes } = await log.rpc.call("TranslogService/ListLeaves", {});
   const roots = everyRoot(leafHashes);
-  const published = await checkpoints(log);
+  const published = await checkpointsOf(log);
   for (const head of [...site.seen("head").map((seen) => seen.head), ...published]) {
     const { treeSize, rootHash } = payloadOf<Head>(head);
     assert.equal(roots[treeSize]?.toString("hex"), rootHash, "the log lost a tree that it signed");
@@ -163,7 +158,7 @@ const logAppend: Scenario = {
     // So that faults also strike RocksDB's own recovery.
     await first.child.stop("SIGKILL");
     const second = await startTranslog(site);
-    for (const head of await checkpoints(second)) site.note("checkpoint", { head });
+    for (const head of await checkpointsOf(second)) site.note("checkpoint", { head });
     await append(site, second, 1);
     await stopCleanly(second);
   },

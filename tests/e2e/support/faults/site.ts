@@ -81,7 +81,7 @@ export interface Gateway {
 }
 
 /** Where a gateway finds the services. */
-export type Addresses = Record<"approvals" | "operations" | "log", Config & { url: string }>;
+type Addresses = Record<"approvals" | "operations" | "log", Config & { url: string }>;
 
 export class FaultSite extends Site {
   /** For what outlasts the site's processes, and must stay out of its directory. */

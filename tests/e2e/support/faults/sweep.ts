@@ -29,7 +29,7 @@ export interface Scenario {
   harmless: Harmless;
 }
 
-export interface Cut {
+interface Cut {
   name: string;
   state: Entry[];
   facts: Fact[];
