@@ -7,6 +7,7 @@
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/async_stream.h>
+#include <grpcpp/support/byte_buffer.h>
 #include <prometheus/counter.h>
 
 #include <atomic>
@@ -22,7 +23,7 @@ namespace custody {
 namespace {
 
 using Message = RpcMethod::Message;
-using Stream = grpc::ServerAsyncReaderWriter<Message, Message>;
+using Stream = grpc::ServerAsyncReaderWriter<Message, grpc::ByteBuffer>;
 
 // More would have to wait inside gRPC, which costs more than waiting here.
 constexpr int kListenersPerMethod = 32;
@@ -127,6 +128,7 @@ class RpcDispatcher::Call final : public RpcContext {
         : request(method.request->New(&arena)),
           response(method.response->New(&arena)) {}
 
+    grpc::ByteBuffer unparsed;
     google::protobuf::Arena arena;
     Message* const request;
     Message* const response;
@@ -186,15 +188,14 @@ class RpcDispatcher::Call final : public RpcContext {
       exchanges_.splice(exchanges_.end(), unread_);
       Begin(exchanges_.back());
     } else if (!route_.is_stream) {
-      end_ = ToGrpcStatus(Fail("the request is missing, or is no {}",
-                               route_.method.request->GetTypeName()));
+      end_ = ToGrpcStatus(Fail("the call holds no request"));
     }
     unread_.clear();
     Advance(std::move(lock));
   }
 
   void Begin(Exchange& exchange) {
-    exchange.bytes = exchange.request->ByteSizeLong();
+    exchange.bytes = exchange.unparsed.Length();
     bytes_ += exchange.bytes;
     ++working_;
     dispatcher_.runtime_.loop.Spawn(Respond(
@@ -208,13 +209,22 @@ class RpcDispatcher::Call final : public RpcContext {
       status = ToGrpcStatus(StatusOf(ticket));
     } else if (!cancelled()) {
       const Stopwatch stopwatch(route_.timer);
-      status = ToGrpcStatus(co_await route_.method.handle(
-          *this, *exchange.request, *exchange.response));
+      status = ToGrpcStatus(co_await Handle(exchange));
     }
     Lock lock(mutex_);
     exchange.status = Counted(std::move(status));
     --working_;
     Advance(std::move(lock));
+  }
+
+  Task<Status> Handle(Exchange& exchange) const {
+    Message& request = *exchange.request;
+    if (!grpc::SerializationTraits<Message>::Deserialize(&exchange.unparsed,
+                                                         &request)
+             .ok()) {
+      co_return Fail("the request is not a valid {}", request.GetTypeName());
+    }
+    co_return co_await route_.method.handle(*this, request, *exchange.response);
   }
 
   grpc::Status Counted(grpc::Status status) const {
@@ -260,7 +270,7 @@ class RpcDispatcher::Call final : public RpcContext {
     if (!end_ && !input_ended_ && !waits_for_turn_ && unread_.empty() &&
         exchanges_.size() < kMaxExchangesPerStream &&
         bytes_ < kMaxBytesPerStream) {
-      stream_.Read(unread_.emplace_back(route_.method).request, &read_);
+      stream_.Read(unread_.emplace_back(route_.method).unparsed, &read_);
     }
     if (!end_ || working_ > 0 || writing_ || std::exchange(finishing_, true)) {
       return;

@@ -28,8 +28,8 @@ namespace custody {
 // request is read only once its sender has been screened and has a turn.
 class RpcDispatcher {
  public:
-  // Judges a call by its metadata, and says whose turns it takes. It must not
-  // block.
+  // Judges a call by its metadata, and says whose turns it takes. All calls
+  // wait for it, so it must be quick.
   using Screen =
       std::function<Result<size_t>(std::string_view method, const RpcContext&)>;
 

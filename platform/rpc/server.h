@@ -47,7 +47,7 @@ class RpcServer {
   }
 
   // For a service that knows its callers by tokens. `check` sees each call
-  // before its request is read, and must not block.
+  // before its request is read. All calls wait for it, so it must be quick.
   void CheckCallers(std::function<Status(const RpcContext&)> check) {
     check_caller_ = std::move(check);
   }

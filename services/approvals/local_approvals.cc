@@ -95,6 +95,7 @@ Task<Result<ApprovalSettings>> LocalApprovals::GetSettings() {
 }
 
 Task<Health> LocalApprovals::CheckHealth() {
+  past_.Follow({.time_of_day = clock_.Now()});
   const Health spending = co_await spent_->CheckHealth();
   if (spending != Health::kWell || desk_ == nullptr) co_return spending;
   const auto version = co_await desk_->store().Version();

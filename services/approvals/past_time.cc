@@ -18,6 +18,7 @@ PastTime::PastTime(Reading now)
                .from = now.time_of_day} {}
 
 void PastTime::Follow(Reading now) {
+  const std::scoped_lock lock(mutex_);
   const Instant origin = now.time_of_day - Elapsed(now);
   const auto goes_on = [&](const Stretch& stretch) {
     return std::chrono::abs(stretch.origin - origin) < kLeastStep;
@@ -37,8 +38,8 @@ void PastTime::Follow(Reading now) {
 }
 
 bool PastTime::Includes(Instant instant, Reading now) {
-  const std::scoped_lock lock(mutex_);
   Follow(now);
+  const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(earlier_, [&](const Stretch& stretch) {
     return stretch.from < instant && instant <= stretch.to;
   });

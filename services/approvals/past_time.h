@@ -26,6 +26,9 @@ class PastTime {
 
   explicit PastTime(Reading now);
 
+  // Call it about once a second: a step counts from when it is noticed.
+  void Follow(Reading now);
+
   bool Includes(Instant instant, Reading now);
 
  private:
@@ -35,8 +38,6 @@ class PastTime {
     Instant from;
     Instant to;  // Of an earlier stretch.
   };
-
-  void Follow(Reading now);
 
   std::mutex mutex_;
   std::vector<Stretch> earlier_;

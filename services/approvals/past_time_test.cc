@@ -32,7 +32,8 @@ TEST(PastTimeTest, ForgetsAStepForwardThatReturns) {
 
 TEST(PastTimeTest, AClockThatWasFastAtTheStartSpoilsOnlyWhatItShowed) {
   PastTime past(After(0, 3600));
-  EXPECT_FALSE(past.Includes(Shown(600), After(10)));
+  past.Follow(After(10));
+  EXPECT_FALSE(past.Includes(Shown(600), After(11)));
   EXPECT_TRUE(past.Includes(Shown(3605), After(3000)));
   EXPECT_FALSE(past.Includes(Shown(4200), After(3601)));
 }

@@ -7,6 +7,7 @@ import { deploy, startVerifier, TRUST, TRUST_WITH_LOG } from "../../examples/lib
 import { payloadOf, tamperedWith } from "../../examples/lib/envelope.ts";
 import type { Check } from "../../examples/lib/messages.ts";
 import { readBundle, receiptFile, receiptIds } from "../../examples/lib/receipts.ts";
+import type { RpcClient } from "../../examples/lib/rpc.ts";
 import { startService } from "../../examples/lib/service.ts";
 import { digest } from "../../examples/lib/signing.ts";
 import { REFUND } from "../../examples/lib/site.ts";
@@ -241,11 +242,25 @@ test("VerifyStream answers each request in order, and goes on after one that is 
   assert.deepEqual(await verifyStream(rpc, []), []);
 });
 
-test("an idle stream does not keep custody-verifier from stopping", async (t) => {
-  const { rpc, child } = await startVerifier(new TestSite(t));
+function rawVerifyStream(rpc: RpcClient) {
   const asIs = (bytes: Buffer) => bytes;
   const path = "/agent_custody.v1.VerifierService/VerifyStream";
-  const stream = rpc.channel.makeBidiStreamRequest(path, asIs, asIs);
+  return rpc.channel.makeBidiStreamRequest(path, asIs, asIs);
+}
+
+test("a message that is not protobuf fails its stream, so that no bundle goes unjudged", async (t) => {
+  const stream = rawVerifyStream((await startVerifier(new TestSite(t))).rpc);
+  stream.end(Buffer.from([0xff]));
+  const [error] = await once(stream.resume(), "error");
+  assert.match(
+    error.message,
+    /INVALID_ARGUMENT: the request is not a valid \S+VerifyStreamRequest/,
+  );
+});
+
+test("an idle stream does not keep custody-verifier from stopping", async (t) => {
+  const { rpc, child } = await startVerifier(new TestSite(t));
+  const stream = rawVerifyStream(rpc);
   stream.write(Buffer.alloc(0));
   await once(stream, "data");
   stream.on("error", () => {});

@@ -89,6 +89,16 @@ test("a step back revives no approval that expired unspent", async (t) => {
   await finish(site, gateway);
 });
 
+test("a clock that was ahead at the start, and is corrected, voids no later approval", async (t) => {
+  const { site, setClock } = await openSite(t);
+  setClock(30);
+  const gateway = await site.overStdio();
+  setClock(0);
+  await sleep(5000);
+  // It ends within the 30 s that a step noticed only now would seem to repeat.
+  assertAnswer(await gateway.send(approvedCall(site, -1, 29)), "executed");
+});
+
 for (const [name, step] of [
   ["back a few seconds", -5],
   ["back to before the grant", -DAY],

@@ -22,8 +22,18 @@ export const HARMLESS: Record<"payment" | "log" | "prune" | "request", Harmless>
       "an options file, or the removal of files that are no longer needed",
     ],
     [/\.log after start/, "the format key of an empty log, which is written again"],
-    [/registry(\.db-wal)? after start/, "the default tenant and its month, which are made again"],
-    [/checkpoints\/default after plan/, "latest.json, which the next start publishes again"],
+    [
+      /registry(\.db|\.db-wal)? after start/,
+      "the default tenant and its month, which are made again",
+    ],
+    [
+      /^translog(\/checkpoints)? after start/,
+      "empty directories, which the restart syncs again before it publishes there",
+    ],
+    [
+      /checkpoints\/default(\/latest\.json\.tmp)? after plan/,
+      "latest.json, which the next start publishes again",
+    ],
   ],
   prune: [],
   request: [
