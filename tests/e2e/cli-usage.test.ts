@@ -59,11 +59,23 @@ test("approvals lists its own commands, and each says what it lacks", async (t) 
   }
 });
 
-test("each command of operations has an example of its own", async (t) => {
+test("a subcommand whose use is not obvious has an example of its own", async (t) => {
   const workspace = emptyWorkspace(t);
-  for (const command of ["list", "show", "close"]) {
-    const { stderr } = await workspace.cli("operations", command, "--help");
-    assert.match(stderr, new RegExp(`Example:\n +agent-custody operations ${command} `));
+  for (const [start, commands] of Object.entries({
+    operations: ["list", "show", "close"],
+    approvals: ["approve", "deny", "page", "prune"],
+    "log-admin --dir translog": [
+      "tenant plan",
+      "token add",
+      "token revoke",
+      "policy add",
+      "import",
+    ],
+  })) {
+    for (const command of commands) {
+      const { stderr } = await workspace.cli(...`${start} ${command} --help`.split(" "));
+      assert.match(stderr, new RegExp(`Example:\n +agent-custody ${start} ${command} `));
+    }
   }
 });
 

@@ -264,6 +264,10 @@ void AddApproverCommands(Command& approvals) {
               "If you sign first, how long the approval lasts (default: the "
               "config's maximum, up to 60)");
   approve.AddSwitch("--yes", options->yes, "Sign without asking");
+  approve.SetFooter(
+      "Example:\n"
+      "  agent-custody approvals approve ID --config custody/gateway.json \\\n"
+      "    --key approver.key");
 
   Command deny =
       AddCommand(approvals, "deny", "Turn a request down", options, Deny);
@@ -272,6 +276,10 @@ void AddApproverCommands(Command& approvals) {
   deny.Add("--reason", "TEXT", options->reason,
            "For the other approvers; the agent does not see it")
       .Required();
+  deny.SetFooter(
+      "Example:\n"
+      "  agent-custody approvals deny ID --config custody/gateway.json \\\n"
+      "    --key approver.key --reason \"wrong account\"");
 
   Command watch =
       AddCommand(approvals, "watch", "Print requests as they come and change",

@@ -154,6 +154,10 @@ void AddOperatorCommands(Command& approvals) {
   page.Add("--service", "URL", options->service,
            "Where browsers reach the service")
       .Required();
+  page.SetFooter(
+      "Example:\n"
+      "  agent-custody approvals page --out inbox \\\n"
+      "    --service https://approvals.example.com");
   page.SetAction([options] { return WritePage(*options); });
 
   Command prune =
@@ -164,10 +168,12 @@ void AddOperatorCommands(Command& approvals) {
             "that is older than maxLifetimeSeconds)");
   prune.AddSwitch("--dry-run", options->dry_run, "Only count");
   prune.SetFooter(
-      "Every approval issued before the horizon is refused from then on. Never "
-      "prune\n"
-      "a usedDir that another implementation shares: it would not know the "
-      "horizon.");
+      "Every approval issued before the horizon is refused from then on.\n"
+      "Never prune a usedDir that another implementation shares: it would\n"
+      "not know the horizon.\n\n"
+      "Example:\n"
+      "  agent-custody approvals prune --config custody/gateway.json \\\n"
+      "    --before 2026-11-02T09:00:00Z --dry-run");
   prune.SetAction([options] { return Prune(*options); });
 }
 

@@ -285,6 +285,11 @@ class Definition {
   const std::shared_ptr<Options> options_;
 };
 
+std::string Example(std::string_view arguments) {
+  return Format("Example:\n  agent-custody log-admin --dir translog {}",
+                arguments);
+}
+
 void AddTenantCommands(Definition& define, Command group) {
   Options& options = define.options();
   Command add = define.AddForTenant(group, "add", "Add a tenant", AddTenant);
@@ -296,23 +301,28 @@ void AddTenantCommands(Definition& define, Command group) {
   define.AddForTenant(group, "disable",
                       "Stop serving a tenant, and keep its log", DisableTenant);
   define.AddForTenant(group, "enable", "Serve it again", EnableTenant);
-  define.AddForTenant(group, "plan", "Set a monthly quota", SetPlan)
-      .Add(
+  Command plan =
+      define.AddForTenant(group, "plan", "Set a monthly quota", SetPlan);
+  plan.Add(
           "plan", "PLAN", options.value,
           "unlimited, free (10,000), team (1,000,000), enterprise, or a number")
       .Required();
+  plan.SetFooter(Example("tenant plan acme 50000"));
 }
 
 void AddTokenCommands(Definition& define, Command group) {
   Options& options = define.options();
-  define.AddForTenant(group, "add", "Print a new token", AddToken)
-      .Add("--label", "TEXT", options.value, "Who or what it is for")
-      .Required();
+  Command add =
+      define.AddForTenant(group, "add", "Print a new token", AddToken);
+  add.Add("--label", "TEXT", options.value, "Who or what it is for").Required();
+  add.SetFooter(Example("token add acme --label fleet"));
   define.AddJson(
       define.AddForTenant(group, "list", "List a tenant's tokens", ListTokens));
-  define.AddForTenant(group, "revoke", "Revoke a token", RevokeToken)
-      .Add("prefix", "HEX", options.value, "The start of its hash, as listed")
+  Command revoke =
+      define.AddForTenant(group, "revoke", "Revoke a token", RevokeToken);
+  revoke.Add("prefix", "HEX", options.value, "The start of its hash, as listed")
       .Required();
+  revoke.SetFooter(Example("token revoke acme 3f9a61c07be2"));
 }
 
 void AddPolicyCommands(Definition& define, Command group) {
@@ -322,6 +332,7 @@ void AddPolicyCommands(Definition& define, Command group) {
   add.Add("--name", "TEXT", options.value, "What to call it").Required();
   add.Add("--file", "FILE", options.file, "The gateway's policy file")
       .Required();
+  add.SetFooter(Example("policy add acme --name v1 --file policy.cedar"));
   define.AddJson(define.AddForTenant(
       group, "list", "List the published versions", ListPolicies));
   define.AddForTenant(group, "remove", "Withdraw one", RemovePolicy)
@@ -359,11 +370,12 @@ void AddLogAdminCommand(Command& program) {
       .Add("--to-file", "FILE", options.to_file, "The log file to copy out to")
       .Excludes(from);
   import.Add("--tenant", "NAME", options.tenant,
-             "Whose log; default by default");
+             "Whose log, if not the default tenant's");
   import.Add("--log-id", "ID", options.log_id,
              "The id of the default tenant, if this creates it");
   import.AddSwitch("--hash-only", options.hash_only,
                    "Leave the leaves' content behind");
+  import.SetFooter(Example("import --file log.jsonl --log-id main"));
   admin.SetFooter(
       "Example:\n"
       "  agent-custody log-admin --dir translog tenant add acme\n"
