@@ -68,7 +68,6 @@ class FileStore final : public LogStore {
     if (lines.empty()) return {};
     added_bytes_ = lines.size();
     end_ += lines.size();
-
     for (const LeafPlace& entry : entries) Remember(entry);
     return UndoIfFailed(
         file_->Append(lines).and_then([&] { return file_->StartSync(); }));
@@ -180,13 +179,10 @@ class FileStore final : public LogStore {
   }
 
   Status ReadWholeGroups() {
-    RETURN_IF_ERROR(file_->Seek(end_));
     std::vector<LeafPlace> group;
     uint64_t offset = end_;
-
-    RETURN_IF_ERROR(ForEachLine(*file_, [&](std::string_view line) -> Status {
+    return ForEachLineFrom(end_, [&](std::string_view line) -> Status {
       const uint64_t start = std::exchange(offset, offset + line.size() + 1);
-
       if (!IsBlankLine(line)) {
         const auto leaf = Leaf::FromLine(line);
         if (!leaf) {
@@ -200,10 +196,8 @@ class FileStore final : public LogStore {
       }
       for (const LeafPlace& entry : std::exchange(group, {})) Remember(entry);
       end_ = offset;
-
       return {};
-    }));
-    return {};
+    });
   }
 
   // Nobody signed the tail, but it is kept for whoever investigates the crash.

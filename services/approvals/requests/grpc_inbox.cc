@@ -47,6 +47,20 @@ Task<Status> Handle(Inbox& inbox, const v1::DenyRequestRequest& request,
               response.mutable_request());
 }
 
+const std::string& JsonIn(const v1::ListRequestsResponse& response) {
+  return response.list();
+}
+
+const std::string& JsonIn(const auto& response) { return response.request(); }
+
+template <typename Message>
+Message Decision(std::string_view id, const json::Value& envelope) {
+  Message request;
+  request.set_request_id(ToUtf8(id));
+  request.set_envelope(json::Compact(envelope));
+  return request;
+}
+
 class RemoteInbox final : public Inbox {
  public:
   explicit RemoteInbox(Connection connection)
@@ -56,55 +70,45 @@ class RemoteInbox final : public Inbox {
     v1::ListRequestsRequest request;
     request.set_include_settled(query.include_settled);
     request.set_after_version(std::move(query.after_version));
-    v1::ListRequestsResponse response;
-    CO_RETURN_IF_ERROR(
-        co_await connection_.Await([&](auto* context, auto done) {
-          stub_.async()->ListRequests(context, &request, &response,
-                                      std::move(done));
-        }));
-    co_return json::Parse(response.list());
+    return Ask(&Methods::ListRequests, std::move(request));
   }
 
   Task<Result<json::Value>> Get(
       std::string id, std::optional<std::string> /*reader*/) override {
     v1::GetRequestRequest request;
     request.set_request_id(ToUtf8(id));
-    v1::GetRequestResponse response;
-    CO_RETURN_IF_ERROR(co_await connection_.Await([&](auto* context,
-                                                      auto done) {
-      stub_.async()->GetRequest(context, &request, &response, std::move(done));
-    }));
-    co_return json::Parse(response.request());
+    return Ask(&Methods::GetRequest, std::move(request));
   }
 
   Task<Result<json::Value>> Approve(std::string id,
                                     json::Value envelope) override {
-    v1::ApproveRequestRequest request;
-    request.set_request_id(ToUtf8(id));
-    request.set_envelope(json::Compact(envelope));
-    v1::ApproveRequestResponse response;
-    CO_RETURN_IF_ERROR(
-        co_await connection_.Await([&](auto* context, auto done) {
-          stub_.async()->ApproveRequest(context, &request, &response,
-                                        std::move(done));
-        }));
-    co_return json::Parse(response.request());
+    return Ask(&Methods::ApproveRequest,
+               Decision<v1::ApproveRequestRequest>(id, envelope));
   }
 
   Task<Result<json::Value>> Deny(std::string id,
                                  json::Value envelope) override {
-    v1::DenyRequestRequest request;
-    request.set_request_id(ToUtf8(id));
-    request.set_envelope(json::Compact(envelope));
-    v1::DenyRequestResponse response;
-    CO_RETURN_IF_ERROR(co_await connection_.Await([&](auto* context,
-                                                      auto done) {
-      stub_.async()->DenyRequest(context, &request, &response, std::move(done));
-    }));
-    co_return json::Parse(response.request());
+    return Ask(&Methods::DenyRequest,
+               Decision<v1::DenyRequestRequest>(id, envelope));
   }
 
  private:
+  using Methods = v1::RequestsService::StubInterface::async_interface;
+
+  template <typename In, typename Out>
+  Task<Result<json::Value>> Ask(void (Methods::*method)(grpc::ClientContext*,
+                                                        const In*, Out*,
+                                                        Connection::Done),
+                                In request) {
+    Methods* const methods = stub_.async();
+    Out response;
+    CO_RETURN_IF_ERROR(
+        co_await connection_.Await([&](auto* context, auto done) {
+          (methods->*method)(context, &request, &response, std::move(done));
+        }));
+    co_return json::Parse(JsonIn(response));
+  }
+
   const Connection connection_;
   v1::RequestsService::Stub stub_;
 };

@@ -15,6 +15,13 @@ std::string Note(json::Object members) {
   return json::Compact(std::move(members).Set("format", 1)) + "\n";
 }
 
+Status CheckStore(FileSystem& files, const std::string& note,
+                  std::string_view id, std::string_view advice) {
+  ASSIGN_OR_RETURN(const bool same, NoteStoreId(files, note, id));
+  if (same) return {};
+  return Fail("{}, then delete {}", advice, note);
+}
+
 }  // namespace
 
 bool StoreMemory::KnowsSpentStore() const {
@@ -25,16 +32,21 @@ bool StoreMemory::KnowsOperationStore() const {
   return files_.Stamp(JoinPath(directory_, kOperationStoreNote)).has_value();
 }
 
+Status StoreMemory::CheckSpentStore(const std::string& id) {
+  return CheckStore(
+      files_, JoinPath(directory_, kSpentStoreNote), id,
+      "usedDir or its database is not the store of spent approvals that this "
+      "gateway used before, so a spent approval could run again. Restore it. "
+      "If it is lost, wait until every approval issued so far has expired "
+      "(maxLifetimeSeconds)");
+}
+
 Status StoreMemory::CheckOperationStore(const std::string& id) {
-  const std::string path = JoinPath(directory_, kOperationStoreNote);
-  ASSIGN_OR_RETURN(const bool same, NoteStoreId(files_, path, id));
-  if (same) return {};
-  return Fail(
-      "the operations database is not the one that this gateway used before, "
-      "so a retried payment would be sent again and today's budgets would "
-      "start afresh. Restore it. If it is lost, delete {} once no agent can "
-      "retry an earlier payment",
-      path);
+  return CheckStore(files_, JoinPath(directory_, kOperationStoreNote), id,
+                    "the operations database is not the one that this gateway "
+                    "used before, so a retried payment would be sent again and "
+                    "today's budgets would start afresh. Restore it. If it is "
+                    "lost, wait until no agent can retry an earlier payment");
 }
 
 Status StoreMemory::CheckRevocationFile(const std::string& path,
@@ -52,19 +64,6 @@ Status StoreMemory::CheckRevocationFile(const std::string& path,
   return lists_any && !files_.Stamp(note)
              ? CreateFileIfMissing(files_, note, Note({}), Access::kOwnerOnly)
              : Status();
-}
-
-Status StoreMemory::CheckSpentStore(const std::string& id) {
-  const std::string path = JoinPath(directory_, kSpentStoreNote);
-  ASSIGN_OR_RETURN(const bool same, NoteStoreId(files_, path, id));
-  if (same) return {};
-  return Fail(
-      "usedDir or its database is not the store of spent approvals that this "
-      "gateway used "
-      "before, so a spent approval could run again. Restore it. If it is lost, "
-      "wait until every approval issued so far has expired "
-      "(maxLifetimeSeconds), then delete {}",
-      path);
 }
 
 std::string StoreMemory::LogNotePath() const {

@@ -16,6 +16,11 @@ Instant NextMonth(Instant now) {
       (today.year() / today.month() + std::chrono::months(1)) / 1);
 }
 
+std::unexpected<Error> TooMany(std::string_view what, const char* reason) {
+  return Because(
+      reason, Fail(ErrorCode::kOverloaded, "too many {}; retry shortly", what));
+}
+
 }  // namespace
 
 Tenant::Tenant(Runtime runtime, TenantOptions options, const PrivateKey& key,
@@ -24,7 +29,6 @@ Tenant::Tenant(Runtime runtime, TenantOptions options, const PrivateKey& key,
     : runtime_(runtime),
       options_(std::move(options)),
       id_(record.id),
-
       registry_(registry),
       log_(runtime, std::move(store), key, record.log_id),
       reads_(options_.reads_per_second) {
@@ -52,9 +56,8 @@ Result<std::shared_ptr<Tenant>> Tenant::Open(
     }));
     if (!holds_latest) {
       return Fail(
-          "the log of tenant {} does not hold the {} of its latest "
-          "checkpoint in {}, so it would sign a second history; restore the "
-          "log",
+          "the log of tenant {} does not hold the {} of its latest checkpoint "
+          "in {}, so it would sign a second history; restore the log",
           record.id, Counted(latest->head.tree.size, "leaf", "leaves"),
           checkpoints->directory());
     }
@@ -113,14 +116,12 @@ Status Tenant::AdmitAppend(Duration* retry_after) {
     }
   }
   if (!appends_ || appends_->Admit()) return {};
-  return Because("RATE_LIMITED", Fail(ErrorCode::kOverloaded,
-                                      "too many appends; retry shortly"));
+  return TooMany("appends", "RATE_LIMITED");
 }
 
 Status Tenant::AdmitAnonymousRead() {
   if (reads_.Admit()) return {};
-  return Because("RATE_LIMITED",
-                 Fail(ErrorCode::kOverloaded, "too many reads; retry shortly"));
+  return TooMany("reads", "RATE_LIMITED");
 }
 
 Status Tenant::AdmitContent() const {
@@ -135,9 +136,7 @@ Task<Result<json::Array>> Tenant::Query(
   // Each holds a thread, and they take turns anyway.
   constexpr int kMaxQueries = 32;
   static std::atomic<int> queries = 0;
-  Result<json::Array> rows =
-      Because("OVERLOADED",
-              Fail(ErrorCode::kOverloaded, "too many reads; retry shortly"));
+  Result<json::Array> rows = TooMany("reads", "OVERLOADED");
   if (++queries <= kMaxQueries) {
     co_await runtime_.loop.Offloaded([&] { rows = query(); });
   }
@@ -152,8 +151,7 @@ Task<Result<CheckpointPage>> Tenant::ListCheckpoints(uint64_t first_size,
   const size_t most =
       SharesCheckpoints() ? limit / 10 : std::min(limit, checkpoints_->count());
   if (!listed_checkpoints_.Admit(static_cast<double>(most))) {
-    co_return Because("RATE_LIMITED", Fail(ErrorCode::kOverloaded,
-                                           "too many reads; retry shortly"));
+    co_return TooMany("reads", "RATE_LIMITED");
   }
   CO_ASSIGN_OR_RETURN(json::Array records, co_await Query([&] {
                         return SharesCheckpoints()
