@@ -54,8 +54,8 @@ Result<Database::Rows> Insert(Database& database,
   }
   // In one order, so that two replicas cannot each wait for the other.
   return database.Run(
-      "INSERT INTO spent SELECT * FROM unnest($1::bytea[], $2::bytea[], "
-      "$3::bigint[]) "
+      "INSERT INTO spent "
+      "SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bigint[]) "
       "ORDER BY 1 ON CONFLICT DO NOTHING RETURNING key",
       {keys.view(), receipt_ids.view(), times.view()});
 }
@@ -183,10 +183,11 @@ class PostgresSpentIds final : public SpentIds {
     PostgresArray keys(PostgresArray::kBytea);
     for (const Lookup* lookup : batch) keys.Add(lookup->key.view());
     const auto rows = reader_->Run(
-        "SELECT (SELECT at FROM horizon), receipt_id, consumed_at FROM "
-        "unnest($1::bytea[]) WITH ORDINALITY AS wanted(key, place) LEFT JOIN "
-        "LATERAL (SELECT * FROM spent WHERE spent.key = wanted.key LIMIT 1) AS "
-        "found ON true ORDER BY place",
+        "SELECT (SELECT at FROM horizon), receipt_id, consumed_at "
+        "FROM unnest($1::bytea[]) WITH ORDINALITY AS wanted(key, place) "
+        "LEFT JOIN LATERAL "
+        "(SELECT * FROM spent WHERE spent.key = wanted.key LIMIT 1) AS found "
+        "ON true ORDER BY place",
         {keys.view()});
     for (size_t i = 0; Lookup* lookup : batch) {
       lookup->found = rows.transform([&](const Database::Rows& all) {
@@ -298,10 +299,10 @@ Result<Pruning> PruneSpentIds(Runtime runtime, const PostgresPlace& place,
     ASSIGN_OR_RETURN(
         const auto rows,
         database->Run(
-            "WITH removed AS (DELETE FROM spent WHERE key BETWEEN $1 AND $2 "
-            "AND consumed_at < $3 AND $4 = 0) "
-            "SELECT count(*) FILTER (WHERE consumed_at < $3), count(*) FILTER "
-            "(WHERE consumed_at >= $3) "
+            "WITH removed AS (DELETE FROM spent "
+            "WHERE key BETWEEN $1 AND $2 AND consumed_at < $3 AND $4 = 0) "
+            "SELECT count(*) FILTER (WHERE consumed_at < $3), "
+            "count(*) FILTER (WHERE consumed_at >= $3) "
             "FROM spent WHERE key BETWEEN $1 AND $2",
             {low, high, Milliseconds(done.horizon), int64_t{dry_run}}));
     done.removed += IntegerIn(rows[0][0]);
@@ -318,8 +319,8 @@ Result<SpendList> ListSpentIds(Runtime runtime, const PostgresPlace& place) {
   for (std::string last;;) {
     ASSIGN_OR_RETURN(
         const auto rows,
-        database->Run("SELECT key, receipt_id, consumed_at FROM spent WHERE "
-                      "key > $1 ORDER BY key LIMIT 10000",
+        database->Run("SELECT key, receipt_id, consumed_at FROM spent "
+                      "WHERE key > $1 ORDER BY key LIMIT 10000",
                       {last}));
     if (rows.empty()) break;
     for (const Database::Row& row : rows) {

@@ -102,10 +102,10 @@ class PostgresStore final : public LogStore {
     // Adding 0 keeps the planner from walking the positions in order.
     ASSIGN_OR_RETURN(
         const auto found,
-        database_.Run("SELECT (SELECT min(position + 0) FROM leaves WHERE hash "
-                      "= wanted AND log + 0 = $1) "
-                      "FROM unnest($2::bytea[]) WITH ORDINALITY AS "
-                      "list(wanted, place) ORDER BY place",
+        database_.Run("SELECT (SELECT min(position + 0) FROM leaves "
+                      "WHERE hash = wanted AND log + 0 = $1) "
+                      "FROM unnest($2::bytea[]) WITH ORDINALITY "
+                      "AS list(wanted, place) ORDER BY place",
                       {id_, hashes.view()}));
     for (size_t i = 0; const Hash& leaf : missing) {
       const std::string& index = found.at(i++)[0];
@@ -142,10 +142,10 @@ class PostgresStore final : public LogStore {
       }
     }
     RETURN_IF_ERROR(database_.Queue(
-        "INSERT INTO leaves SELECT $1::bigint, $2::bigint + place - 1, hash, "
-        "nodes, content "
-        "FROM unnest($3::bytea[], $4::bytea[], $5::bytea[]) WITH ORDINALITY AS "
-        "list(hash, nodes, content, place)",
+        "INSERT INTO leaves "
+        "SELECT $1::bigint, $2::bigint + place - 1, hash, nodes, content "
+        "FROM unnest($3::bytea[], $4::bytea[], $5::bytea[]) WITH ORDINALITY "
+        "AS list(hash, nodes, content, place)",
         {id_, first, hashes.view(), upper_nodes.view(), contents.view()}));
     std::string peaks;
     for (const NodeId id : PeaksOf(size())) {
@@ -168,8 +168,9 @@ class PostgresStore final : public LogStore {
       ASSIGN_OR_RETURN(
           auto rows,
           database_.Run(
-              "SELECT hash, content, length(content)::bigint FROM leaves WHERE "
-              "log = $1 AND position >= $2 AND position < $3 ORDER BY position",
+              "SELECT hash, content, length(content)::bigint FROM leaves "
+              "WHERE log = $1 AND position >= $2 AND position < $3 "
+              "ORDER BY position",
               {id_, static_cast<int64_t>(first),
                static_cast<int64_t>(first + count)}));
       if (rows.size() != count) return Damaged();
@@ -284,8 +285,8 @@ Result<std::unique_ptr<LogStore>> PostgresLogs::Open(const std::string& tenant,
   ASSIGN_OR_RETURN(
       const auto rows,
       connection.database->Run(
-          "INSERT INTO logs (tenant) VALUES ($1) ON CONFLICT (tenant) DO "
-          "UPDATE SET tenant = excluded.tenant RETURNING id",
+          "INSERT INTO logs (tenant) VALUES ($1) ON CONFLICT (tenant) "
+          "DO UPDATE SET tenant = excluded.tenant RETURNING id",
           {tenant}));
   lock.unlock();
   auto store = std::make_unique<PostgresStore>(connection, tenant,

@@ -54,10 +54,10 @@ int main(int argc, char** argv) {
             "For Audit: a witness that must have countersigned the later head");
         options.listen.AddTo(command);
         command.SetFooter(
-            "Example:\n  custody-verifier --issuer-key gateway.pub "
-            "--principal-key "
-            "principal.pub \\\n    --approval-key approver.pub --log-key "
-            "log.pub");
+            "Example:\n"
+            "  custody-verifier --issuer-key gateway.pub \\\n"
+            "    --principal-key principal.pub --approval-key approver.pub \\\n"
+            "    --log-key log.pub");
         command.SetAction([&] { return custody::Serve(options); });
       });
 }

@@ -34,8 +34,7 @@ Result<std::shared_ptr<EmbeddedInbox>> EmbeddedInbox::Open(
   if (!config.requests) {
     return Fail(
         "{} does not turn requests on; add \"requests\": {{\"dir\": "
-        "\"approval-requests\"}} to "
-        "its approvals",
+        "\"approval-requests\"}} to its approvals",
         config.file);
   }
   auto opened = std::make_shared<EmbeddedInbox>(std::move(config));

@@ -1,13 +1,10 @@
 #include "services/approvals/operations/local_operations.h"
 
-#include <absl/log/log.h>
-
 #include <algorithm>
 #include <functional>
 #include <utility>
 
 #include "core/base/digits.h"
-#include "core/crypto/private_key.h"
 #include "core/json/write.h"
 #include "core/text/utf8.h"
 #include "platform/files/files.h"
@@ -25,15 +22,14 @@ const Schema& OperationsSchema() {
       .migrations =
           {{R"(CREATE TABLE operations (sequence BIGINT PRIMARY KEY, id TEXT NOT NULL UNIQUE,
              open BIGINT NOT NULL, record TEXT NOT NULL, evidence TEXT NOT NULL))",
-            "CREATE INDEX open_operations ON operations (sequence) WHERE open "
-            "= 1",
+            "CREATE INDEX open_operations ON operations (sequence) "
+            "WHERE open = 1",
             R"(CREATE TABLE budget_days (budget TEXT, period TEXT, currency TEXT NOT NULL,
              held BIGINT NOT NULL, PRIMARY KEY (budget, period)))"}},
       .if_lost =
           "A retried payment would be sent again and today's budgets would "
-          "start afresh, so "
-          "restore it. If it is lost, wait until no agent can retry an earlier "
-          "payment"};
+          "start afresh, so restore it. If it is lost, wait until no agent can "
+          "retry an earlier payment"};
   return schema;
 }
 
@@ -87,12 +83,12 @@ class LocalOperations final : public Operations {
                                             std::string after_id) override {
     static constexpr std::string_view kOpen =
         "SELECT record FROM operations WHERE open = 1 AND sequence > coalesce("
-        "(SELECT sequence FROM operations WHERE id = $1), 0) ORDER BY sequence "
-        "LIMIT $2";
+        "(SELECT sequence FROM operations WHERE id = $1), 0) "
+        "ORDER BY sequence LIMIT $2";
     static constexpr std::string_view kAll =
         "SELECT record FROM operations WHERE sequence > coalesce("
-        "(SELECT sequence FROM operations WHERE id = $1), 0) ORDER BY sequence "
-        "LIMIT $2";
+        "(SELECT sequence FROM operations WHERE id = $1), 0) "
+        "ORDER BY sequence LIMIT $2";
     CO_RETURN_IF_ERROR(CheckId(after_id));
     std::vector<Operation> page;
     CO_RETURN_IF_ERROR(
@@ -167,7 +163,8 @@ class LocalOperations final : public Operations {
   Status Hold(const Operation& operation, int64_t amount) {
     return database_->Queue(
         "INSERT INTO budget_days VALUES ($1, $2, $3, $4) ON CONFLICT (budget, "
-        "period) DO UPDATE SET held = budget_days.held + $4",
+        "period) "
+        "DO UPDATE SET held = budget_days.held + $4",
         {operation.budget, operation.Period(), operation.currency, amount});
   }
 
@@ -184,8 +181,9 @@ class LocalOperations final : public Operations {
     operation.status = OperationStatus::kSubmitted;
     RETURN_IF_ERROR(CheckRoom(operation));
     RETURN_IF_ERROR(database_->Queue(
-        "INSERT INTO operations VALUES ((SELECT coalesce(max(sequence), 0) + 1 "
-        "FROM operations), $1, 1, $2, $3)",
+        "INSERT INTO operations VALUES "
+        "((SELECT coalesce(max(sequence), 0) + 1 FROM operations), "
+        "$1, 1, $2, $3)",
         {operation.id, json::Compact(operation.Record()),
          json::Compact(operation.evidence)}));
     return Hold(operation, operation.amount);
@@ -203,8 +201,8 @@ class LocalOperations final : public Operations {
     stored.settled_by = changed.settled_by;
     stored.close_reason = changed.close_reason;
     RETURN_IF_ERROR(database_->Queue(
-        "UPDATE operations SET open = $1, record = $2, evidence = $3 WHERE id "
-        "= $4",
+        "UPDATE operations SET open = $1, record = $2, evidence = $3 "
+        "WHERE id = $4",
         {IsFinal(stored.status) ? 0 : 1, json::Compact(stored.Record()),
          json::Compact(changed.evidence), stored.id}));
     return stored.status == OperationStatus::kFailed

@@ -18,9 +18,8 @@ constexpr std::string_view kRequestsPath = "/api/requests";
 constexpr size_t kMaxBodyBytes = size_t{1} << 20;
 constexpr std::string_view kContentSecurityPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors "
-    "'none'; "
-    "require-trusted-types-for 'script'";
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 HttpResponse Refusal(int status, std::string_view why) {
   return HttpResponse::Json(status, json::Object().Set("error", why));

@@ -27,8 +27,7 @@ const Schema& RequestsSchema() {
             "CREATE INDEX ON requests (changed_at)"}},
       .if_lost =
           "Approvers' denials would be forgotten, so restore it. If it is "
-          "lost, wait "
-          "until every approval issued so far has expired"};
+          "lost, wait until every approval issued so far has expired"};
   return schema;
 }
 
@@ -56,10 +55,11 @@ class PostgresRequests final : public RequestStore {
 
   Result<bool> HasRoom(std::string_view agent, const std::string& key,
                        size_t limit) override {
-    ASSIGN_OR_RETURN(const auto rows,
-                     writer_.Run("SELECT count(*) FROM requests WHERE agent = "
-                                 "$1 AND key <> $2 AND open_until > $3",
-                                 {AgentKey(agent), key, Ago({})}));
+    ASSIGN_OR_RETURN(
+        const auto rows,
+        writer_.Run("SELECT count(*) FROM requests "
+                    "WHERE agent = $1 AND key <> $2 AND open_until > $3",
+                    {AgentKey(agent), key, Ago({})}));
     return std::cmp_less(IntegerIn(rows[0][0]), limit);
   }
 
@@ -81,8 +81,8 @@ class PostgresRequests final : public RequestStore {
     constexpr size_t kPage = 64;
     CO_ASSIGN_OR_RETURN(
         const auto keys,
-        co_await reads_.Query("SELECT key FROM requests WHERE open_until IS "
-                              "NOT NULL OR ended_at > $1",
+        co_await reads_.Query("SELECT key FROM requests "
+                              "WHERE open_until IS NOT NULL OR ended_at > $1",
                               recent ? Ago(kListedFor) : INT64_MAX));
     for (const auto page : keys | std::views::chunk(kPage)) {
       PostgresArray wanted(PostgresArray::kText);
@@ -149,8 +149,7 @@ class PostgresRequests final : public RequestStore {
               "ON CONFLICT (key) DO UPDATE SET agent = excluded.agent, "
               "open_until = excluded.open_until, "
               "ended_at = coalesce(excluded.ended_at, requests.ended_at), "
-              "changed_at = excluded.changed_at, "
-              "record = excluded.record",
+              "changed_at = excluded.changed_at, record = excluded.record",
               {key, AgentKey(request.agent),
                is_open ? request.expires_at.time_since_epoch().count() : 0,
                was_open && !is_open ? Ago({}) : 0, Ago({}),

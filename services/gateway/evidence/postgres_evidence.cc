@@ -75,8 +75,9 @@ class PostgresEvidence final : public EvidenceStore {
       return StatusOf(
           taken = database.Run(
               "UPDATE journals SET holder = $4, beat = beat + 1 WHERE id = "
-              "(SELECT id FROM journals WHERE id = $1 AND keyid = $2 AND beat "
-              "= $3 FOR UPDATE SKIP LOCKED) RETURNING header",
+              "(SELECT id FROM journals "
+              "WHERE id = $1 AND keyid = $2 AND beat = $3 "
+              "FOR UPDATE SKIP LOCKED) RETURNING header",
               {name, keyid, sightings_[name].beat, holder}));
     }));
     if (taken->empty()) co_return nullptr;
@@ -94,10 +95,10 @@ class PostgresEvidence final : public EvidenceStore {
     }
     const std::string_view sql =
         kind == BundleKind::kReceipt
-            ? "SELECT bundle FROM bundles WHERE receipt_id = $1 AND kind = "
-              "'receipt'"
-            : "SELECT bundle FROM bundles WHERE receipt_id = $1 AND kind = "
-              "'authorization'";
+            ? "SELECT bundle FROM bundles "
+              "WHERE receipt_id = $1 AND kind = 'receipt'"
+            : "SELECT bundle FROM bundles "
+              "WHERE receipt_id = $1 AND kind = 'authorization'";
     CO_ASSIGN_OR_RETURN(const auto rows, co_await reads_.Query(sql, id));
     if (rows.empty()) {
       co_return Fail(ErrorCode::kNotFound, "there is no receipt {}", id);
@@ -112,8 +113,8 @@ class PostgresEvidence final : public EvidenceStore {
           const auto rows,
           co_await reads_.Query(
               "SELECT receipt_id, kind FROM bundles WHERE receipt_id IN "
-              "(SELECT receipt_id FROM bundles WHERE receipt_id > $1 ORDER BY "
-              "1 LIMIT 10000) ORDER BY 1",
+              "(SELECT receipt_id FROM bundles WHERE receipt_id > $1 "
+              "ORDER BY 1 LIMIT 10000) ORDER BY 1",
               last));
       if (rows.empty()) break;
       for (const Database::Row& row : rows) {
@@ -152,11 +153,10 @@ class PostgresEvidence final : public EvidenceStore {
       if (known[0][0] == id) return {};
       return Fail(
           "the store of {0} is not the one that the gateways of this database "
-          "have used, so "
-          "something could run twice. Give every replica the same one, or "
-          "restore it. If it is "
-          "lost, and nothing in it can be tried again, run: DELETE FROM "
-          "custody_evidence.other_stores WHERE kind = '{0}'",
+          "have used, so something could run twice. Give every replica the "
+          "same one, or restore it. If it is lost, and nothing in it can be "
+          "tried again, run: DELETE FROM custody_evidence.other_stores WHERE "
+          "kind = '{0}'",
           kind);
     });
   }
@@ -173,12 +173,13 @@ class PostgresEvidence final : public EvidenceStore {
       Result<Database::Rows> page;
       CO_RETURN_IF_ERROR(
           co_await reads_.Run(Database::Lock::kNone, [&](Database& database) {
-            return StatusOf(page = database.Run(
-                                "SELECT receipt_id, kind, record FROM records "
-                                "WHERE (receipt_id, journal, kind) > ($2, $1, "
-                                "$3) AND journal = $1 "
-                                "ORDER BY receipt_id, journal, kind LIMIT 256",
-                                {journal, last[0], IntegerIn(last[1])}));
+            return StatusOf(
+                page = database.Run(
+                    "SELECT receipt_id, kind, record FROM records "
+                    "WHERE (receipt_id, journal, kind) > ($2, $1, $3) "
+                    "AND journal = $1 "
+                    "ORDER BY receipt_id, journal, kind LIMIT 256",
+                    {journal, last[0], IntegerIn(last[1])}));
           }));
       if (page->empty()) co_return Status();
       for (const Database::Row& row : *page) {

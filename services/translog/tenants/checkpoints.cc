@@ -40,7 +40,6 @@ Result<Checkpoints::Latest> Checkpoints::Describe(
   ASSIGN_OR_RETURN(const Envelope read, Envelope::FromJson(envelope));
   ASSIGN_OR_RETURN(const TreeHead head, TreeHead::FromEnvelope(read));
   return Latest{.head = head,
-
                 .record = head.ToRecord(tenant_)
                               .Set("signedAt", FormatInstant(head.timestamp))
                               .Set("envelope", envelope)};

@@ -1,7 +1,6 @@
 #include "services/translog/tenants/registry.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "core/base/digits.h"
@@ -9,7 +8,6 @@
 #include "core/json/parse.h"
 #include "core/json/write.h"
 #include "core/merkle/tenancy.h"
-#include "platform/files/files.h"
 
 namespace custody {
 namespace {
@@ -81,8 +79,8 @@ Result<std::vector<TenantRecord>> Registry::Read(const std::string& only) {
       const auto rows,
       database_->Run("SELECT id, log_id, plan, hash_only, tenants.created_at, "
                      "disabled_at, hash, revoked_at "
-                     "FROM tenants LEFT JOIN tokens ON tenant = id WHERE $1 = "
-                     "'' OR id = $1 ORDER BY id",
+                     "FROM tenants LEFT JOIN tokens ON tenant = id "
+                     "WHERE $1 = '' OR id = $1 ORDER BY id",
                      {only}));
   std::vector<TenantRecord> tenants;
   for (const Database::Row& row : rows) {
@@ -187,8 +185,8 @@ Status Registry::RevokeToken(const Author& author, const std::string& tenant,
     ASSIGN_OR_RETURN(
         const auto revoked,
         database_->Run("UPDATE tokens SET revoked_at = $1 WHERE tenant = $2 "
-                       "AND revoked_at IS NULL AND substr(hash, 1, length($3)) "
-                       "= $3 RETURNING hash",
+                       "AND revoked_at IS NULL "
+                       "AND substr(hash, 1, length($3)) = $3 RETURNING hash",
                        {FormatInstant(author.at), tenant, hash_prefix}));
     if (revoked.size() != 1) {
       return Fail(
@@ -246,10 +244,10 @@ Result<std::string> Registry::AddPolicy(const Author& author,
       Change(author, tenant, "policy.add", [&]() -> Result<json::Object> {
         ASSIGN_OR_RETURN(
             const auto added,
-            database_->Run(
-                "INSERT INTO policies VALUES ($1, $2, $3, $4, (SELECT max(id) "
-                "+ 1 FROM audit)) ON CONFLICT DO NOTHING RETURNING id",
-                {id, tenant, digest, policy}));
+            database_->Run("INSERT INTO policies VALUES ($1, $2, $3, $4, "
+                           "(SELECT max(id) + 1 FROM audit)) "
+                           "ON CONFLICT DO NOTHING RETURNING id",
+                           {id, tenant, digest, policy}));
         if (added.empty()) {
           return Fail("that text is published already, with digest {}",
                       ShortId(digest));
@@ -265,10 +263,11 @@ Result<std::string> Registry::AddPolicy(const Author& author,
 Status Registry::RemovePolicy(const Author& author, const std::string& tenant,
                               const std::string& id) {
   return Change(author, tenant, "policy.remove", [&]() -> Result<json::Object> {
-    ASSIGN_OR_RETURN(const json::Array removed,
-                     JsonRows("DELETE FROM policies WHERE tenant = $1 AND id = "
-                              "$2 RETURNING policy",
-                              {tenant, id}));
+    ASSIGN_OR_RETURN(
+        const json::Array removed,
+        JsonRows("DELETE FROM policies WHERE tenant = $1 AND id = $2 "
+                 "RETURNING policy",
+                 {tenant, id}));
     if (removed.empty()) {
       return Fail("no such policy; see `log-admin policy list {}`", tenant);
     }
@@ -335,16 +334,16 @@ Result<json::Array> Registry::CheckpointsFrom(const std::string& tenant,
                                               uint64_t first_size,
                                               size_t limit) {
   return JsonRows(
-      "SELECT record FROM checkpoints WHERE tenant = $1 AND size >= $2 ORDER "
-      "BY size LIMIT $3",
+      "SELECT record FROM checkpoints WHERE tenant = $1 AND size >= $2 "
+      "ORDER BY size LIMIT $3",
       {tenant, static_cast<int64_t>(std::min<uint64_t>(first_size, INT64_MAX)),
        static_cast<int64_t>(limit)});
 }
 
 Result<json::Array> Registry::LastCheckpoint(const std::string& tenant) {
   return JsonRows(
-      "SELECT record FROM checkpoints WHERE tenant = $1 ORDER BY size DESC "
-      "LIMIT 1",
+      "SELECT record FROM checkpoints WHERE tenant = $1 "
+      "ORDER BY size DESC LIMIT 1",
       {tenant});
 }
 
