@@ -124,11 +124,10 @@ Result<int> Run(Options& options) {
   if (!options.trust.log_file && !options.trust.log_url) {
     return Fail("--log or --log-url is required, to get the proof from");
   }
-  options.trust.ForgetSecrets();
-  // LoadTrust would keep the copy's whole tree.
-  auto log_file = std::exchange(options.trust.log_file, std::nullopt);
-  ASSIGN_OR_RETURN(const Trust trust, LoadTrust(options.trust));
-  options.trust.log_file = std::move(log_file);
+  TrustFlags keys = options.trust;
+  keys.ForgetSecrets();
+  keys.log_file.reset();  // LoadTrust would keep the whole tree.
+  ASSIGN_OR_RETURN(const Trust trust, LoadTrust(keys));
   if (trust.HeadKeys().keys().empty()) {
     return Fail(
         "give the key that signs the heads, with --issuer-key or --log-key");

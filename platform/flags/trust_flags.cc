@@ -101,6 +101,12 @@ Status TrustFlags::Complete() {
   return Fail("--issuer-key is required, or a --trust file with issuerKeys");
 }
 
+void TrustFlags::ForgetSecrets() {
+  stripe_secret_variable.reset();
+  github_secret_variable.reset();
+  capture_key_variable.reset();
+}
+
 Result<Trust> TrustFlags::Load() const {
   FileSystem& files = RealFileSystem();
   Trust trust{.log_id = log_id, .bar = bar};

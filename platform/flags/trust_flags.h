@@ -51,10 +51,7 @@ struct TrustFlags {
 
   // For a command that reads no secret, so that their variables need not be
   // set.
-  void ForgetSecrets() {
-    stripe_secret_variable = github_secret_variable = capture_key_variable =
-        std::nullopt;
-  }
+  void ForgetSecrets();
 
   // Reads the keys, the secrets and the log copy. It fetches nothing.
   Result<Trust> Load() const;

@@ -270,7 +270,7 @@ class RpcDispatcher::Call final : public RpcContext {
     if (!end_ && !input_ended_ && !waits_for_turn_ && unread_.empty() &&
         exchanges_.size() < kMaxExchangesPerStream &&
         bytes_ < kMaxBytesPerStream) {
-      stream_.Read(unread_.emplace_back(route_.method).unparsed, &read_);
+      stream_.Read(&unread_.emplace_back(route_.method).unparsed, &read_);
     }
     if (!end_ || working_ > 0 || writing_ || std::exchange(finishing_, true)) {
       return;
