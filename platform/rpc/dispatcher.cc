@@ -27,7 +27,8 @@ using Stream = grpc::ServerAsyncReaderWriter<Message, grpc::ByteBuffer>;
 
 // More would have to wait inside gRPC, which costs more than waiting here.
 constexpr int kListenersPerMethod = 32;
-constexpr size_t kMaxWaitingForATurn = Admission::kLimits.requests / 2;
+// Their first 64 KiB each come to a quarter of gRPC's buffers.
+constexpr size_t kMaxWaitingForATurn = 2048;
 // A stream is not read while this much of it is unanswered.
 constexpr size_t kMaxExchangesPerStream = 64;
 constexpr size_t kMaxBytesPerStream = size_t{16} << 20;

@@ -77,10 +77,9 @@ Status RpcServer::Start(std::string_view program, const ListenFlags& flags,
   builder.AddChannelArgument(
       GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 2000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  // What a client may send of a request before its turn. Probing for bandwidth
-  // would raise that to many megabytes.
+  // A client may send 64 KiB of a request before its turn. Probing for
+  // bandwidth would raise that to many megabytes.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 10);
   const size_t buffer_bytes =
       std::max(size_t{512} << 20, 4 * max_request_bytes);
   builder.SetResourceQuota(grpc::ResourceQuota().Resize(buffer_bytes));

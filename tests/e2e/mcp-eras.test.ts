@@ -259,7 +259,7 @@ test("a tool with a misplaced x-mcp-header is left out, with a warning", async (
   const upstream = await Upstream.start(site, link("HTTP", MODERN), tools);
   const agent = await site.serveStdio({ upstream: upstream.config });
   assert.deepEqual(await agent.toolNames(), [REFUND]);
-  await agent.child.announces(/tool "work" is left out: .*x-mcp-header/);
+  await agent.child.announces(/tool \\"work\\" is left out: .*x-mcp-header/);
 });
 
 for (const [version, next, does, names] of [

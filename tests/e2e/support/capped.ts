@@ -32,8 +32,11 @@ export class CappedSite extends TestSite {
 
   override spawn(command: CommandLine, env?: Environment): Child {
     const child = super.spawn(command, env);
-    if (dirname(command.command) === dirname(programPath("agent-custody"))) {
-      const timer = setInterval(() => this.#measure(basename(command.command), child), 20);
+    // A shell that sets a limit executes the program in its place.
+    const words = command.command === "sh" ? command.args : [command.command];
+    const program = words.find((word) => dirname(word) === dirname(programPath("agent-custody")));
+    if (program) {
+      const timer = setInterval(() => this.#measure(basename(program), child), 20);
       child.process.on("exit", () => clearInterval(timer));
     }
     return child;
