@@ -122,8 +122,6 @@ class RpcDispatcher::Call final : public RpcContext {
   bool cancelled() const override { return is_closed_; }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
   struct Exchange {
     explicit Exchange(const RpcMethod& method)
         : request(method.request->New(&arena)),
@@ -150,11 +148,11 @@ class RpcDispatcher::Call final : public RpcContext {
     }
     party_ = Admission::PartyOf(Metadata("authorization").value_or(""),
                                 certificate_names_);
-    Lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (const Status admitted = Admit(); !admitted) {
       end_ = Counted(ToGrpcStatus(admitted));
     }
-    Advance(std::move(lock));
+    Advance();
   }
 
   Status Admit() {
@@ -174,16 +172,16 @@ class RpcDispatcher::Call final : public RpcContext {
   }
 
   void OnTurn() {
-    Lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     waits_for_turn_ = false;
-    Advance(std::move(lock));
+    Advance();
   }
 
   void OnRead(bool ok) {
     if (!route_.is_stream) {
       if (Call* next = dispatcher_.turns_.Pass(reader_)) next->OnTurn();
     }
-    Lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     input_ended_ = !ok || !route_.is_stream;
     if (ok && !end_) {
       exchanges_.splice(exchanges_.end(), unread_);
@@ -192,7 +190,7 @@ class RpcDispatcher::Call final : public RpcContext {
       end_ = ToGrpcStatus(Fail("the call holds no request"));
     }
     unread_.clear();
-    Advance(std::move(lock));
+    Advance();
   }
 
   void Begin(Exchange& exchange) {
@@ -212,10 +210,10 @@ class RpcDispatcher::Call final : public RpcContext {
       const Stopwatch stopwatch(route_.timer);
       status = ToGrpcStatus(co_await Handle(exchange));
     }
-    Lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     exchange.status = Counted(std::move(status));
     --working_;
-    Advance(std::move(lock));
+    Advance();
   }
 
   Task<Status> Handle(Exchange& exchange) const {
@@ -237,27 +235,27 @@ class RpcDispatcher::Call final : public RpcContext {
   }
 
   void OnWritten(bool ok) {
-    Lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     writing_ = false;
     bytes_ -= exchanges_.front().bytes;
     exchanges_.pop_front();
     if (!ok) end_ = grpc::Status::CANCELLED;
-    Advance(std::move(lock));
+    Advance();
   }
 
   void OnFinished(bool /*ok*/) { is_finished_ = true; }
 
   void OnClosed(bool /*ok*/) {
     is_closed_ = true;
-    Lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (!std::exchange(waits_for_turn_, false)) return;
     dispatcher_.turns_.Withdraw(reader_, this);
     end_ = grpc::Status::CANCELLED;
-    Advance(std::move(lock));
+    Advance();
   }
 
-  // Starts whatever can now be started. This may be gone when it returns.
-  void Advance(Lock lock) {
+  // Starts whatever can now be started. Needs `mutex_`.
+  void Advance() {
     if (!end_ && !writing_ && !exchanges_.empty()) {
       const Exchange& first = exchanges_.front();
       writing_ = route_.is_stream && first.status && first.status->ok();
@@ -276,14 +274,13 @@ class RpcDispatcher::Call final : public RpcContext {
     if (!end_ || working_ > 0 || writing_ || std::exchange(finishing_, true)) {
       return;
     }
-    const grpc::Status status = *end_;
+    const grpc::Status& status = *end_;
     const std::list<Exchange> last = std::move(exchanges_);
     const Message* answer =
         status.ok() && !last.empty() ? last.front().response : nullptr;
     unsent_ = dispatcher_.admission_.Hold(
         kBytesOfACall + (answer != nullptr ? answer->ByteSizeLong() : 0),
         party_);
-    lock.unlock();
     if (answer != nullptr) {
       stream_.WriteAndFinish(*answer, {}, status, &finished_);
     } else {
