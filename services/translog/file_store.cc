@@ -17,11 +17,9 @@ namespace {
 struct ByLeafHash {
   using is_transparent = void;
 
-  const Hash& Of(uint64_t index) const { return tree->leaf(index); }
-  static const Hash& Of(const Hash& leaf) { return leaf; }
-  size_t operator()(const auto& key) const {
-    return absl::HashOf(Of(key).view());
-  }
+  std::string_view Of(uint64_t index) const { return tree->leaf(index).view(); }
+  static std::string_view Of(const Hash& leaf) { return leaf.view(); }
+  size_t operator()(const auto& key) const { return absl::HashOf(Of(key)); }
   bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
 
   const MemoryTree* tree;
