@@ -92,6 +92,12 @@ test("an agent may use 10,000 unexpired grants, and keeps them when one more is 
     assertAnswer(await agent.call("echo", {}), "executed");
   }
   await site.assertVerified(3);
+
+  site.write("grant.json", site.signGrant({ scopes: ["renewed"] }));
+  await until(
+    "its renewed grantFile is in force",
+    async () => (await main.gRPC.call("echo", {})).status === "denied",
+  );
 });
 
 test("past a quarter of its open files, an HTTP port closes the quietest connection, and no busy one", async (t) => {

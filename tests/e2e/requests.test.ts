@@ -262,6 +262,16 @@ test("an agent's open requests are capped, apart from other agents', until one i
   assert.ok(isCapped(await ask(7)));
 });
 
+test("an agent's limit counts the requests that it opened through another gateway", async (t) => {
+  const site = new TestSite(t);
+  const config = withRequests({ maxPendingPerAgent: 4 });
+  const [first, second] = [await site.serveStdio(config), await site.serveStdio(config)];
+  for (const [amount, agent] of [first, first, second, second].entries()) {
+    waitingId(await agent.call(REFUND, { ...ARGS, amount: amount + 1 }));
+  }
+  assertAnswer(await first.call(REFUND, { ...ARGS, amount: 5 }), "denied", /4 requests waiting/);
+});
+
 test("a request expires, and so does a denial; the call then asks afresh", async (t) => {
   const site = new TestSite(t);
   const terminal = new Terminal(site);

@@ -2,6 +2,7 @@
 
 #include <absl/log/globals.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "platform/files/evidence_files.h"
@@ -46,6 +47,12 @@ bool Run(std::string_view input) {
   MemoryFileSystem files;
   files.Put(kPath, input);
   auto leaves = AsAuditorReads(files);
+  std::vector<Hash> copy;
+  if (ReadLogCopy(files, kPath,
+                  [&](const Hash& leaf) { copy.push_back(leaf); })) {
+    copy.resize(std::min(copy.size(), leaves.value_or(copy).size()));
+    Expect(leaves == copy, "a copy differs only by its last append");
+  }
   const auto stored = AsStoreReads(files);
   Expect(leaves ? stored && *stored == *leaves : !stored,
          "the store and an auditor read the same leaves");
