@@ -10,6 +10,8 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <filesystem>
+#include <system_error>
 #include <utility>
 
 #include "core/crypto/private_key.h"
@@ -313,6 +315,24 @@ class RocksStore final : public LogStore {
   mutable NodeMap upper_nodes_;
 };
 
+// Under another name, since one that a crash leaves half made never opens.
+Status CreateEmpty(FileSystem& files, const std::string& directory) {
+  const std::string stem = directory + "+new";
+  const std::string draft = stem + ToHex(RandomBytes(4));
+  RETURN_IF_ERROR(files.MakeDirectory(draft, Access::kOwnerOnly));
+  RETURN_IF_ERROR(RocksStore(draft).Open(/*create=*/true));
+  RETURN_IF_ERROR(files.Rename(draft, directory));
+  // No other draft can take the name now.
+  const std::string parent = ParentOf(directory);
+  ASSIGN_OR_RETURN(const auto siblings, files.List(parent));
+  for (const DirectoryEntry& sibling : siblings) {
+    if (!sibling.name.starts_with(NameOf(stem))) continue;
+    std::error_code ignored;
+    std::filesystem::remove_all(JoinPath(parent, sibling.name), ignored);
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::unique_ptr<LogStore>> OpenRocksStore(const std::string& directory,
@@ -320,15 +340,10 @@ Result<std::unique_ptr<LogStore>> OpenRocksStore(const std::string& directory,
   FileSystem& files = RealFileSystem();
   RETURN_IF_ERROR(
       CreateDirectories(files, ParentOf(directory), Access::kOwnerOnly));
-  // Under another name, since one that a crash leaves half made never opens.
   if (files.List(directory)
           .transform(&std::vector<DirectoryEntry>::empty)
           .value_or(true)) {
-    const std::string draft =
-        Format("{}+new{}", directory, ToHex(RandomBytes(4)));
-    RETURN_IF_ERROR(files.MakeDirectory(draft, Access::kOwnerOnly));
-    RETURN_IF_ERROR(RocksStore(draft).Open(/*create=*/true));
-    RETURN_IF_ERROR(files.Rename(draft, directory));
+    RETURN_IF_ERROR(CreateEmpty(files, directory));
   }
   RETURN_IF_ERROR(files.SyncDirectory(ParentOf(directory)));
   auto store = std::make_unique<RocksStore>(directory);

@@ -1,7 +1,7 @@
 // What the log's server promises whichever store it has.
 
 import assert from "node:assert/strict";
-import { cpSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync } from "node:fs";
 import { get } from "node:http";
 import { type TestContext, test } from "node:test";
 import { LOG_ID } from "../../examples/lib/deployment.ts";
@@ -314,6 +314,15 @@ test("a log in a file says what it does not keep", async (t) => {
     assert.deepEqual(await main.ask(route), refusal(404, `this log keeps no ${what}`));
   }
   assert.deepEqual(await main.ok("checkpoints"), { checkpoints: [] });
+});
+
+test("what a crash left of a tenant's first database is removed", async (t) => {
+  const site = new TestSite(t);
+  const start = await DIR_STORE.prepare(site);
+  mkdirSync(site.path(`${DIR_STORE.place}+new0badf00d`), { recursive: true });
+  site.write(`${DIR_STORE.place}+new0badf00d/LOCK`, "");
+  await (await start()).main.append("a");
+  assert.deepEqual(readdirSync(site.path("translog/tenants")).sort(), ["default", "team"]);
 });
 
 test("a tenant in a file may be hash-only, and with no token is open to local programs alone", async (t) => {

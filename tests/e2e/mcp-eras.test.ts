@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { startHttpGateway } from "../../examples/lib/http-gateway.ts";
 import {
@@ -25,7 +26,7 @@ import {
   untilReceipt,
   watch,
 } from "./support/mcp.ts";
-import { type Exchange, HttpEndpoint, LIST_CHANGED } from "./support/mcp-server.ts";
+import { type Exchange, HttpEndpoint, LIST_CHANGED, type Message } from "./support/mcp-server.ts";
 import { ARGS, assertAnswer, TestSite } from "./support/site.ts";
 
 const STDIO = link("stdio", LEGACY);
@@ -130,6 +131,12 @@ test("one stdio gateway answers each request in the era that it comes in", async
   assert.equal(await code("tools/list", { ...meta, [VERSION_KEY]: "2099-01-01" }), -32022);
 });
 
+test("a cursor that the gateway never gave out is refused, and an empty one is none", async (t) => {
+  const agent = await new TestSite(t).serveStdio();
+  assert.equal((await agent.request("tools/list", { cursor: "2" })).error?.code, -32602);
+  assert.ok((await agent.request("tools/list", { cursor: "" })).result?.tools?.length);
+});
+
 test("a handshake in an unknown revision gets the newest that has one", async (t) => {
   const agent = await new TestSite(t).serveStdio({}, {}, MODERN);
   const params = { protocolVersion: "2025-01-01", capabilities: {}, clientInfo: { name: "a" } };
@@ -202,6 +209,38 @@ test("a change is announced only if it is inside the grant, and to a modern agen
   const deaf = await site.serveStdio({ upstream: upstream.config }, {}, MODERN);
   assert.equal(await change(deaf, "later"), 0);
   assert.deepEqual(await deaf.toolNames(), ["work", REFUND, "later"]);
+});
+
+for (const [how, ending] of [
+  ["an answer", { id: 0, result: { resultType: "complete" } }],
+  ["a notification", { method: "notifications/cancelled", params: { requestId: 0 } }],
+] as const) {
+  test(`a subscription that a stdio upstream ends by ${how} is renewed`, async (t) => {
+    const site = siteGranting(t, "work", "later");
+    const upstream = await Upstream.start(site, link("stdio", MODERN), ["work", REFUND]);
+    const agent = await site.serveStdio({ upstream: upstream.config });
+    await upstream.untilHeard("subscriptions/listen", 1);
+    upstream.offer(["work", REFUND, "later"]);
+    await agent.call("work", { print: JSON.stringify({ jsonrpc: "2.0", ...ending }) });
+    await upstream.untilHeard("subscriptions/listen", 2);
+    await until("the missed change arrives", () => agent.received(LIST_CHANGED).length === 1);
+  });
+}
+
+test("an upstream that speaks only later revisions is refused by their names, with no handshake", async (t) => {
+  const site = siteGranting(t, "work");
+  const methods: string[] = [];
+  const { url } = await listen(site, async (request, response) => {
+    const { id, method } = (await json(request)) as Message;
+    methods.push(method);
+    const error = { code: -32022, message: "Unsupported", data: { supported: ["2099-01-01"] } };
+    response.writeHead(400).end(JSON.stringify({ jsonrpc: "2.0", id, error }));
+  });
+  await assert.rejects(
+    site.serveStdio({ upstream: { url } }),
+    /speaks MCP version \["2099-01-01"\], and we speak 2026-07-28/,
+  );
+  assert.deepEqual(methods, ["server/discover"]);
 });
 
 for (const quirk of ["ignore", "exit"]) {

@@ -116,6 +116,11 @@ Task<McpSession::Outcome> McpSession::Dispatch(json::Reading message,
                                                bool stateless) {
   const std::string_view method = message.value["method"].text();
   if (method == "tools/list") {
+    if (!message.value["params"]["cursor"].text().empty()) {
+      co_return std::unexpected(
+          McpError{RpcError::kInvalidParams,
+                   "the list has only one page; ask without a cursor"});
+    }
     ToolCatalog& catalog = *gateway_.parts().catalog;
     co_await catalog.Refresh(std::chrono::seconds(1));
     json::Object list = ToolListResult(

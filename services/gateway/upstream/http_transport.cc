@@ -329,7 +329,7 @@ class HttpTransport final : public McpTransport,
       // A server need not offer the stream, but one that did has gone.
       if (refused && again) self->End();
       if (refused) return;
-      self->loop_.After(std::chrono::seconds(1),
+      self->loop_.After(kPauseBeforeListening,
                         [weak = std::weak_ptr(self), http] {
                           if (const auto alive = weak.lock()) {
                             alive->KeepListening(http, /*again=*/true);

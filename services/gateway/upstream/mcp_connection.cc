@@ -14,6 +14,29 @@ bool WasRefused(const UpstreamAnswer& answer) {
   return !answer && answer.error().delivery == Delivery::kAnswered;
 }
 
+std::unexpected<UpstreamError> SpeaksOnly(const json::Value& versions) {
+  return Undelivered(Delivery::kAnswered,
+                     Format("it speaks MCP version {}, and we speak {}, {}",
+                            json::Compact(versions), mcp::kStatelessVersion,
+                            Join(mcp::kSessionVersions, ", ")));
+}
+
+bool BeginsWithHandshake(const json::Value& version) {
+  return std::ranges::contains(mcp::kSessionVersions, version.text());
+}
+
+// The revisions that a server lists as it refuses ours, if none of them has a
+// handshake.
+const json::Value* OnlyLaterVersions(const UpstreamError& error) {
+  const json::Value& versions = error.rpc_error["data"]["supported"];
+  const bool only_later =
+      error.rpc_error["code"].safe_integer() ==
+          std::to_underlying(mcp::RpcError::kUnsupportedVersion) &&
+      !versions.items().empty() &&
+      std::ranges::none_of(versions.items(), BeginsWithHandshake);
+  return only_later ? &versions : nullptr;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<McpConnection>> McpConnection::Open(
@@ -27,7 +50,10 @@ Result<std::shared_ptr<McpConnection>> McpConnection::Open(
     greeting = loop.Run(connection->Discover(options.control));
   } else if (!pinned && options.probe_first) {
     greeting = loop.Run(connection->Probe(loop, options.control));
-    handshake = !greeting;
+    const json::Value* later =
+        greeting ? nullptr : OnlyLaterVersions(greeting.error());
+    handshake = !greeting && later == nullptr;
+    if (later != nullptr) greeting = SpeaksOnly(*later);
   }
   if (handshake) {
     const std::string version =
@@ -120,13 +146,7 @@ Task<UpstreamAnswer> McpConnection::Initialize(std::string_view version,
   CO_ASSIGN_OR_RETURN(json::Value result,
                       co_await transport_->Request(std::move(call)));
   const json::Value& agreed = result["protocolVersion"];
-  if (!std::ranges::contains(mcp::kSessionVersions, agreed.text())) {
-    co_return Undelivered(
-        Delivery::kAnswered,
-        Format("it speaks MCP version {}, and we speak {}, {}",
-               json::Compact(agreed), mcp::kStatelessVersion,
-               Join(mcp::kSessionVersions, ", ")));
-  }
+  if (!BeginsWithHandshake(agreed)) co_return SpeaksOnly(agreed);
   transport_->SetVersion(agreed.text());
   co_await transport_->Notify(
       mcp::NotificationMessage("notifications/initialized", {}));

@@ -1,6 +1,7 @@
 #include "services/gateway/upstream/stdio_transport.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <shared_mutex>
 #include <utility>
@@ -18,13 +19,17 @@ constexpr const char* kInheritedVariables[] = {
 
 constexpr std::string_view kExited = "the upstream has exited";
 
+// No other request has it, and nobody waits for it.
+constexpr int64_t kSubscriptionId = 0;
+
 class StdioTransport final
     : public McpTransport,
       public std::enable_shared_from_this<StdioTransport> {
  public:
   StdioTransport(EventLoop& loop, std::unique_ptr<ChildProcess> child,
                  const UpstreamLimits& limits, TransportEvents events)
-      : limits_(limits),
+      : loop_(loop),
+        limits_(limits),
         events_(std::move(events)),
         pending_(std::make_shared<PendingRequests>(loop, limits.timeout)),
         child_(std::move(child)) {
@@ -63,11 +68,10 @@ class StdioTransport final
     co_return;
   }
 
-  // Nobody waits for id 0.
   void Listen(std::optional<RpcCall> subscription) override {
-    if (subscription) {
-      Send(std::move(*subscription).ToMessage(0), limits_.timeout);
-    }
+    if (!subscription) return;
+    subscription_ = std::move(*subscription).ToMessage(kSubscriptionId);
+    Subscribe();
   }
 
   void Close() override {
@@ -89,6 +93,25 @@ class StdioTransport final
     if (child_ != nullptr) child_->channel().SendWithin(std::move(line), limit);
   }
 
+  void Subscribe() {
+    subscribed_ = true;
+    Send(subscription_, limits_.timeout);
+  }
+
+  // A server may say so twice: by a notification and by its answer.
+  void OnSubscriptionEnded() {
+    if (!subscribed_.exchange(false)) return;
+    loop_.After(kPauseBeforeListening, [weak = weak_from_this()] {
+      if (const auto self = weak.lock()) self->SubscribeAgain();
+    });
+  }
+
+  void SubscribeAgain() {
+    Subscribe();
+    const std::shared_lock lock(child_mutex_);
+    if (child_ != nullptr) events_.on_tools_changed();
+  }
+
   void OnLine(std::string_view line, LineChannel& channel) {
     // The tool has run, so an ambiguous answer is settled on one reading, which
     // is then both recorded and relayed.
@@ -103,6 +126,7 @@ class StdioTransport final
     const std::string_view method = message["method"].text();
     if (!message.Has("method")) {
       const auto id = message["id"].safe_integer();
+      if (id == kSubscriptionId && message.Has("result")) OnSubscriptionEnded();
       pending_->Resolve(id.value_or(0), ResultOf(std::move(message)));
     } else if (message.Has("id")) {
       if (auto reply = replies_.To(message)) channel.Send(*std::move(reply));
@@ -110,6 +134,10 @@ class StdioTransport final
       pending_->ReportProgress(message["params"]);
     } else if (method == mcp::kToolsChangedMethod) {
       events_.on_tools_changed();
+    } else if (method == mcp::kCancelledMethod &&
+               message["params"]["requestId"].safe_integer() ==
+                   kSubscriptionId) {
+      OnSubscriptionEnded();
     }
   }
 
@@ -127,10 +155,13 @@ class StdioTransport final
                       Unreadable(cause));
   }
 
+  EventLoop& loop_;
   const UpstreamLimits limits_;
   const TransportEvents events_;
   const std::shared_ptr<PendingRequests> pending_;
   Replies replies_;
+  std::string subscription_;  // Fixed once `subscribed_` has been set.
+  std::atomic<bool> subscribed_ = false;
   mcp::IdScanner long_line_;
   std::shared_mutex child_mutex_;
   // After what its handlers use, so that it stops calling them first.

@@ -50,7 +50,8 @@ class McpTransport {
   virtual Task<> Notify(std::string message) = 0;
 
   // Asks to hear of changes: by the `subscription` request or, without one, as
-  // the revisions with sessions do.
+  // the revisions with sessions do. If the server ends that, it asks again and
+  // reports a change, since one may have been missed.
   virtual void Listen(std::optional<RpcCall> subscription) = 0;
 
   // Ends the process or the session. Blocks.
@@ -73,6 +74,8 @@ class Replies {
 };
 
 std::string CancelMessage(int64_t id);
+
+inline constexpr Duration kPauseBeforeListening{1000};
 
 inline constexpr std::string_view kCancelled = "the agent cancelled the call";
 

@@ -17,6 +17,8 @@ interface Script {
   announce?: boolean;
   /** Says so again in the middle of answering the next `tools/list`. */
   interrupt?: boolean;
+  /** On stdio, first writes this line. */
+  print?: string;
   die?: boolean;
   /** First starts a process that holds its standard streams for as long as this file exists. */
   heir?: string;
@@ -71,6 +73,7 @@ export function scriptedTools(definitions: () => object[]): Toolbox {
       }
       if (script.interrupt) interrupting = true;
       if (script.announce) toolsChanged();
+      if (script.print) console.log(script.print);
       if (script.heir) {
         const wait = 'while [ -e "$0" ]; do sleep 0.1; done';
         spawn("sh", ["-c", wait, script.heir], { stdio: "inherit" });
