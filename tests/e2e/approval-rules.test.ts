@@ -251,7 +251,7 @@ for (const [name, start] of Object.entries(RELOADERS)) {
     const { receiptId } = await agent.call(REFUND, ARGS);
     const { execution, approval } = readReceipt(site, receiptId);
     assert.equal(execution.status, "executed");
-    assert.ok(!approval?.approverKeyids.includes(site.keys.approver.id));
+    assert.equal(approval?.approverKeyids.includes(site.keys.approver.id), false);
   });
 }
 

@@ -294,5 +294,7 @@ test("the gateway does not start on a capture rule that might not withhold what 
 
 test("the upstream does not inherit the capture key", async (t) => {
   const { agent } = await under(t, { args: ENCRYPTED });
-  assert.equal((await agent.call("environment", {})).raw.includes(CAPTURE_ENV.CAPTURE_KEY), false);
+  const answer = await agent.call("environment", {});
+  assertAnswer(answer, "executed");
+  assert.equal(answer.raw.includes(CAPTURE_ENV.CAPTURE_KEY), false);
 });

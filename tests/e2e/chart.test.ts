@@ -142,6 +142,7 @@ test("cert-manager is asked for the Secrets and names that Helm would have made"
   const objects = await render(home, { tls: { source: "cert-manager" } });
   const certificates = objects.all<Certificate>("Certificate").map(({ spec }) => spec);
   const leaves = certificates.filter(({ isCA }) => !isCA);
+  assert.ok(leaves.length > 0);
   assert.deepEqual(
     leaves.map(({ secretName, dnsNames }) => [secretName, `DNS:${dnsNames.join(", DNS:")}`]),
     namesByHelm,

@@ -151,7 +151,9 @@ for (const version of [LEGACY, MODERN]) {
       scenariosOfSuite(site),
       site.spawn(script(SUITE, "server", ...flags, "--output-dir=results")).finish(),
     ]);
-    for (const scenario of APPLICABLE.filter((name) => scenarios.get(name)?.includes(version))) {
+    const applicable = APPLICABLE.filter((name) => scenarios.get(name)?.includes(version));
+    assert.ok(applicable.length > 0, `the suite lists no scenario for ${version}`);
+    for (const scenario of applicable) {
       await t.test(scenario, () => {
         const checks = readChecks(site, scenario);
         const faults = checks

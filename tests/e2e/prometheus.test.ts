@@ -132,7 +132,9 @@ test("a real Prometheus has data for every dashboard query and every alert", asy
       }
     }
   }
-  for (const selector of readFileSync(RULES, "utf8").match(/custody_\w+({.*?})?/g) ?? []) {
+  const selectors = readFileSync(RULES, "utf8").match(/custody_\w+({.*?})?/g);
+  assert.ok(selectors, "the rules name no metric");
+  for (const selector of selectors) {
     assert.notDeepEqual(await query(selector), [], `no series for ${selector}`);
   }
   const firing = async () =>

@@ -79,14 +79,15 @@ test("the id follows from the approval, so a gateway with its own usedDir cannot
   const { envelope } = await terminal.show(await approved({ args }));
   cpSync(site.path(REQUESTS_DIR), site.path("other-requests"), { recursive: true });
   const { operation } = await gateway.pay({ args });
-  assert.notEqual(operation?.id, envelope && payloadOf(envelope).approvalId);
+  assert.ok(operation?.id && envelope);
+  assert.notEqual(operation.id, payloadOf(envelope).approvalId);
 
   const approvals = {
     ...requestsConfig({ dir: "other-requests" }, [ONE_PERSON_RULE]),
     usedDir: "other-used",
   };
   const other = await site.serve({ approvals, receiptsDir: "other-receipts" });
-  assert.equal((await other.pay({ args })).operation?.id, operation?.id);
+  assert.equal((await other.pay({ args })).operation?.id, operation.id);
   site.assertSent(1);
 });
 

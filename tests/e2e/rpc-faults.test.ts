@@ -105,6 +105,7 @@ describe("whatever befalls one RPC, the promises hold", { concurrency: 2 }, () =
       const first = await openSite(t, network);
       await untilWorking(first, await start(first), kind, () => network.plan());
       const rpcs = [...network.rpcs];
+      assert.ok(rpcs.length > 0, "the call made no RPC");
       await first.close();
       const all = rpcs.flatMap((rpc) =>
         Object.entries(FATES).map(([name, fate]) => ({ name: `${rpc}: ${name}`, rpc, fate })),
