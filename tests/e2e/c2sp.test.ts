@@ -13,8 +13,9 @@ import { inParallel, until } from "../../examples/lib/wait.ts";
 import type { Workspace } from "../../examples/lib/workspace.ts";
 import { LOG_ENV, type Reply, startStub } from "./support/http.ts";
 import { audit, openCheckpoint, startWitness, type Witness } from "./support/interop.ts";
+import { hexRoot } from "./support/log-server.ts";
 import { listenOnLoopback } from "./support/loopback.ts";
-import { leafHash, rootOf } from "./support/merkle.ts";
+import { leafHash } from "./support/merkle.ts";
 import { emptyWorkspace } from "./support/site.ts";
 
 const ORIGIN = "log.example/custody";
@@ -42,10 +43,6 @@ function someLeaves(count: number, label = "leaf"): string[] {
 
 function writeLeaves(workspace: Workspace, file: string, leaves: string[]): void {
   workspace.write(file, leaves.map((leaf) => `${JSON.stringify(leaf)}\n`).join(""));
-}
-
-function hexRoot(leaves: string[]): string {
-  return rootOf(leaves.map(leafHash)).toString("hex");
 }
 
 function request({ url }: Pick<Log, "url">, path: string, token?: string): Promise<Response> {

@@ -8,7 +8,12 @@ import { programPath } from "../../examples/lib/repository.ts";
 import { digest, Key } from "../../examples/lib/signing.ts";
 import { REFUND } from "../../examples/lib/site.ts";
 import { until } from "../../examples/lib/wait.ts";
-import { clientConfig, issueCertificates, serverFlags } from "./support/certificates.ts";
+import {
+  clientConfig,
+  clientFlags,
+  issueCertificates,
+  serverFlags,
+} from "./support/certificates.ts";
 import {
   BOTH,
   names,
@@ -219,7 +224,7 @@ test("the commands reach a service over mutual TLS, by flags or by the gateway's
     const { url } = await startApprovals(site, requestsConfig(), {
       flags: [...serverFlags("approvals"), "--allow=gateway=client", "--allow=approver=client"],
     });
-    const tls = ["--tls-cert=tls/client.pem", "--tls-key=tls/client.key", "--tls-ca=tls/ca.pem"];
+    const tls = clientFlags("client");
     return {
       changes: { approvals: { url, tls: clientConfig("client") } },
       flags: [`--url=${url}`, ...tls],

@@ -21,7 +21,7 @@ import { readBundle, readReceipt, receiptFile } from "../../examples/lib/receipt
 import { type CommandLine, inRepository } from "../../examples/lib/repository.ts";
 import { type Service, startService } from "../../examples/lib/service.ts";
 import { REFUND, REFUND_RULE } from "../../examples/lib/site.ts";
-import { issueCertificates, serverFlags } from "./support/certificates.ts";
+import { clientFlags, issueCertificates, serverFlags } from "./support/certificates.ts";
 import { ARGS, assertError, emptyWorkspace, TestSite } from "./support/site.ts";
 import { pinned } from "./support/toolchain.ts";
 
@@ -31,10 +31,6 @@ const ONE_APPROVER = { approvals: approvalsConfig([{ tool: REFUND }]) };
 function python(file: string, ...args: string[]): CommandLine {
   const path = inRepository("examples/clients/python", file);
   return { command: pinned("clients", "python"), args: ["-EsB", path, ...args] };
-}
-
-function tlsFlags(name: string): string[] {
-  return [`--tls-cert=tls/${name}.pem`, `--tls-key=tls/${name}.key`, "--tls-ca=tls/ca.pem"];
 }
 
 const CLIENTS: Record<string, CommandLine> = {
@@ -111,9 +107,9 @@ for (const [language, client] of Object.entries(CLIENTS)) {
         "--allow=auditor=team",
       ]),
     };
-    const { code, stderr } = await call(site, services, { flags: tlsFlags("team") });
+    const { code, stderr } = await call(site, services, { flags: clientFlags("team") });
     assert.equal(code, 0, stderr);
-    const stranger = await call(site, services, { flags: tlsFlags("stranger") });
+    const stranger = await call(site, services, { flags: clientFlags("stranger") });
     assert.match(stranger.stderr, /^error: ROLE_MISSING: /m);
   });
 }
@@ -173,9 +169,9 @@ test("over mutual TLS that service needs the role of an enforcer, and no more", 
   const flags = [...serverFlags("server"), "--allow=enforcer=team", "--allow=approver=person"];
   const approvals = await startApprovals(site, approvalsConfig([REFUND_RULE]), { flags });
   const approval = site.approve(ARGS);
-  const person = await startEnforcer(site, approvals, ...tlsFlags("person"));
+  const person = await startEnforcer(site, approvals, ...clientFlags("person"));
   assert.equal(await person.post(ARGS, approval), "503 ROLE_MISSING");
-  const team = await startEnforcer(site, approvals, ...tlsFlags("team"));
+  const team = await startEnforcer(site, approvals, ...clientFlags("team"));
   assert.equal(await team.post(ARGS, approval), "200 done");
 });
 

@@ -20,7 +20,7 @@ import {
   stopCleanly,
 } from "./support/faults/promises.ts";
 import { type Call, FaultSite, type Gateway, KINDS } from "./support/faults/site.ts";
-import { admin, type Head } from "./support/log-server.ts";
+import { admin, checkpointsOf, type Head } from "./support/log-server.ts";
 import { avoidMidnight } from "./support/payments.ts";
 import { type Meddler, startMeddler } from "./support/proxies.ts";
 import { BOTH, Terminal, waitingId, withRequests } from "./support/requests.ts";
@@ -260,8 +260,7 @@ test("checkpoints and a rate limit go on after a step forward and its return", a
       append(log).catch(() => undefined),
     );
     await until("a checkpoint covers it", async () => {
-      const { treeHeads } = await log.rpc.call("TranslogService/ListCheckpoints", {});
-      const sizes = treeHeads.map((head) => payloadOf<Head>(JSON.parse(head.toString())).treeSize);
+      const sizes = (await checkpointsOf(log)).map((head) => payloadOf<Head>(head).treeSize);
       return sizes.includes(inclusion.treeSize);
     });
   }

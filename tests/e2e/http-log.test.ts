@@ -20,6 +20,7 @@ import {
   startHttpLog,
   startStub,
 } from "./support/http.ts";
+import { refusal } from "./support/log-server.ts";
 import { auditPath, consistencyProof, leafHash, rootOf } from "./support/merkle.ts";
 import { ARGS, assertAnswer, assertError, TestSite } from "./support/site.ts";
 
@@ -47,10 +48,6 @@ function append(log: Pick<HttpLog, "url">, body: object | string, token = LOG_EN
     headers: token ? { authorization: `Bearer ${token}` } : {},
     body: typeof body === "string" ? body : JSON.stringify(body),
   });
-}
-
-function refusal(status: number, error: string) {
-  return { status, body: { error } };
 }
 
 function sizeOf(treeHead: Envelope): number {

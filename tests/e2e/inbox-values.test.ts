@@ -2,16 +2,16 @@
 
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
-import { approvalsConfig } from "../../examples/lib/deployment.ts";
 import { payloadOf } from "../../examples/lib/envelope.ts";
 import { readReceipt } from "../../examples/lib/receipts.ts";
 import { sha256 } from "../../examples/lib/signing.ts";
-import { REFUND, REFUND_RULE } from "../../examples/lib/site.ts";
+import { REFUND } from "../../examples/lib/site.ts";
 import { inParallel } from "../../examples/lib/wait.ts";
 import { begunStatement, readCall } from "../../web/inbox/approval.js";
 import { canonical, digest, parseExact } from "../../web/shared/canonical.js";
 import { EXPONENTS, formatMoney } from "../../web/shared/money.js";
 import { printable } from "../../web/shared/text.js";
+import { requestIdIn, withRequests } from "./support/requests.ts";
 import { TestSite } from "./support/site.ts";
 
 /** The same stream of choices on every run. */
@@ -59,17 +59,13 @@ function jsonText(random: Seeded, depth: number): string {
 
 async function start(t: TestContext) {
   const site = new TestSite(t);
-  const requests = { dir: "approval-requests", maxPendingPerAgent: 1000 };
-  const agent = await site.serveStdio({
-    approvals: { ...approvalsConfig([REFUND_RULE]), requests },
-  });
+  const agent = await site.serveStdio(withRequests({ maxPendingPerAgent: 1000 }));
   return {
     site,
     cli: (...args: string[]) => site.cliOrThrow("approvals", ...args, "--config=gateway.json"),
     async ask(args: string | object) {
       const { raw, receiptId } = await agent.call(REFUND, args);
-      const [, requestId = ""] = /request ([0-9a-f]{32}) is waiting/.exec(raw) ?? assert.fail(raw);
-      return { requestId, receiptId };
+      return { requestId: requestIdIn(raw), receiptId };
     },
   };
 }

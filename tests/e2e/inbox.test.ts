@@ -6,13 +6,14 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import type { BrowserContextOptions, Locator } from "playwright-core";
 import type { Child } from "../../examples/lib/child.ts";
-import { approvalsConfig, type Config, startApprovals } from "../../examples/lib/deployment.ts";
+import { type Config, startApprovals } from "../../examples/lib/deployment.ts";
 import { readReceipt, receiptFile } from "../../examples/lib/receipts.ts";
 import { programPath } from "../../examples/lib/repository.ts";
-import { REFUND, REFUND_RULE } from "../../examples/lib/site.ts";
+import { REFUND } from "../../examples/lib/site.ts";
 import { launchBrowser, PHONE, serveDirectory } from "./support/browser.ts";
 import { startStub } from "./support/http.ts";
 import { Person } from "./support/inbox.ts";
+import { requestsConfig, Terminal } from "./support/requests.ts";
 import { ARGS, TestSite } from "./support/site.ts";
 import { verifyInPage } from "./support/verifier-page.ts";
 
@@ -20,10 +21,6 @@ const browser = await launchBrowser();
 after(() => browser.close());
 
 const NOT_TRUSTED = "Ask to have your key trusted";
-
-function approvals(requests: Config = {}): Config {
-  return { ...approvalsConfig([REFUND_RULE]), requests: { dir: "approval-requests", ...requests } };
-}
 
 /** Does what an operator does with a new approver's key, while everything keeps running. */
 function trust(site: TestSite, name: string, pem: string): void {
@@ -42,14 +39,14 @@ async function inboxOf(child: Child): Promise<string> {
 /** Each writes gateway.json, starts what serves the inbox, and returns the inbox's URL. */
 const SERVERS = {
   async "approvals serve"(site: TestSite, requests?: Config, changes?: Config) {
-    site.write("gateway.json", site.config({ approvals: approvals(requests), ...changes }));
+    site.write("gateway.json", site.config({ approvals: requestsConfig(requests), ...changes }));
     const args = ["approvals", "serve", "--config=gateway.json", "--port=0"];
     const child = site.spawn({ command: programPath("agent-custody"), args });
     return inboxOf(child);
   },
   async "custody-approvals"(site: TestSite, requests?: Config) {
     const flags = ["--http-listen=127.0.0.1:0"];
-    const { child, url } = await startApprovals(site, approvals(requests), { flags });
+    const { child, url } = await startApprovals(site, requestsConfig(requests), { flags });
     site.write("gateway.json", site.config({ approvals: { url } }));
     return inboxOf(child);
   },
@@ -89,11 +86,6 @@ async function enrol(
   trust(site, name, await person.publicKey());
   await person.sees("Live");
   return person;
-}
-
-function approveInTerminal(site: TestSite, id: string): Promise<string> {
-  const flags = ["--config=gateway.json", "--key=keys/approver.key", "--yes"];
-  return site.cliOrThrow("approvals", "approve", id, ...flags);
 }
 
 for (const [name, serve] of Object.entries(SERVERS)) {
@@ -156,7 +148,7 @@ test("the page joins the terminal's signature, and warns of a call that ran befo
   const url = await SERVERS["approvals serve"](site, { repeatWindowSeconds: 0 }, { capture });
   const [alice, refund] = await Promise.all([enrol(t, site, "alice", url), startAgent(site)]);
   const first = await refund();
-  await approveInTerminal(site, first.requestId);
+  await new Terminal(site).approve(first.requestId, "approver");
   await alice.open(`${url}#${first.requestId}`);
   await alice.approveButton.click();
   await alice.sees("Approved.");
@@ -228,9 +220,9 @@ test("a stranger sees nothing, and a removed key loses its view and its signatur
   trust(site, "alice", await alice.publicKey());
   await alice.approveButton.click();
   await alice.sees("You have signed.");
-  site.write("gateway.json", site.config({ approvals: approvals() }));
+  site.write("gateway.json", site.config({ approvals: requestsConfig() }));
   await assertShutOut();
-  await approveInTerminal(site, requestId);
+  await new Terminal(site).approve(requestId, "approver");
   assert.equal((await refund()).ran, false);
 });
 

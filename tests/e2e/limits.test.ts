@@ -163,7 +163,7 @@ test("a list of 2,000 tools is served, and one that never ends stops start-up", 
   site.write("grant.json", site.signGrant({ scopes: names }));
   const serving = async (list: () => object) => {
     const toolbox = { list, call: async () => ({}) };
-    const endpoint = new HttpEndpoint({ version: LEGACY, toolbox, record: () => {} }, () => {});
+    const endpoint = new HttpEndpoint({ version: LEGACY, toolbox }, () => {});
     const { url } = await listen(site, endpoint.listener);
     return { upstream: { url }, precommit: undefined, approvals: undefined };
   };

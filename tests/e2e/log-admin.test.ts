@@ -212,7 +212,7 @@ test("a published policy has the digest in a gateway's receipts", async (t) => {
   assert.deepEqual(await main.ok("policies"), { policies });
   const [next, first] = policies;
   assert.deepEqual([next?.name, next?.bytes, next?.text], ["next", 6, "// é\n"]);
-  assert.equal(first?.digest, (policy as { policyDigest?: string }).policyDigest);
+  assert.equal(first?.digest, policy.policyDigest);
   assert.match(String(first?.id), /^pol_[0-9a-f]{16}$/);
   assert.deepEqual(await team.ok("policies"), { policies: [] });
 

@@ -11,6 +11,7 @@ import { digest, Key } from "../../examples/lib/signing.ts";
 import { REFUND } from "../../examples/lib/site.ts";
 import { until } from "../../examples/lib/wait.ts";
 import { HTTP_LOG_FILE, httpLogConfig, LOG_ENV, startHttpLog } from "./support/http.ts";
+import { addToken, admin, DIR, LogClient, startLog } from "./support/log-server.ts";
 import { leafHash } from "./support/merkle.ts";
 import { hex, Monitors } from "./support/monitors.ts";
 import { ARGS, assertError, TestSite } from "./support/site.ts";
@@ -43,32 +44,19 @@ const ROCKSDB: Store = {
   checkpointDir: "translog/checkpoints",
   keepsRecords: true,
   async prepare(site) {
-    const admin = (...args: string[]) => site.cliOrThrow("log-admin", "--dir=translog", ...args);
-    await admin("tenant", "add", "acme");
-    await admin("policy", "add", "acme", "--name=first", "--file=policy.cedar");
-    const token = (await admin("token", "add", "acme", "--label=fleet")).trim();
-    return { flags: ["--dir=translog"], token };
+    await admin(site, "tenant", "add", "acme");
+    await admin(site, "policy", "add", "acme", "--name=first", "--file=policy.cedar");
+    return { flags: [DIR], token: await addToken(site, "acme") };
   },
 };
 
-async function serve(site: TestSite, flags: string[], key = "log") {
-  const args = [
-    ...["log", `--key=keys/${key}.key`, "--port=0", `--log-id=${LOG_ID}`],
-    ...["--token-env=LOG_TOKEN", "--checkpoint-every=1", ...flags],
-  ];
-  const command = { command: programPath("agent-custody"), args };
-  const child = site.spawn(command, { ...LOG_ENV, ACME_TOKEN });
-  const [, url = ""] = await child.announces(/^agent-custody log: (\S+?)\/? keyid=/m);
-  return { child, url };
+function serve(site: TestSite, flags: string[], key = "log") {
+  const usual = [`--log-id=${LOG_ID}`, "--token-env=LOG_TOKEN", "--checkpoint-every=1"];
+  return startLog(site, [`--key=keys/${key}.key`, ...usual, ...flags], { ACME_TOKEN });
 }
 
-async function append(url: string, leaf: string, token = LOG_ENV.LOG_TOKEN): Promise<void> {
-  const response = await fetch(`${url}/append`, {
-    method: "POST",
-    headers: { authorization: `Bearer ${token}` },
-    body: JSON.stringify({ leaf }),
-  });
-  assert.equal(response.status, 200, await response.text());
+function append(url: string, leaf: string, token = LOG_ENV.LOG_TOKEN): Promise<void> {
+  return new LogClient(url, token).append(leaf);
 }
 
 async function untilPublished(url: string): Promise<number> {

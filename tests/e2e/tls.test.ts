@@ -24,6 +24,7 @@ import { until } from "../../examples/lib/wait.ts";
 import {
   clientConfig,
   clientCredentials,
+  clientFlags,
   issueCertificate,
   issueCertificates,
   serverFlags,
@@ -107,7 +108,7 @@ test("a service's certificate must name the host, or else tls.serverName", async
     await assert.rejects(serve(wrong), /error: the approvals service at/);
   }
   const id = waitingId(await (await serve("approvals.test")).call(REFUND, ARGS));
-  const tls = ["--tls-cert=tls/gateway.pem", "--tls-key=tls/gateway.key", "--tls-ca=tls/ca.pem"];
+  const tls = clientFlags("gateway");
   const terminal = new Terminal(site, `--url=${url}`, ...tls, "--tls-server-name=approvals.test");
   assert.deepEqual(await terminal.openIds(), [id]);
 });

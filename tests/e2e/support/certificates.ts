@@ -42,6 +42,10 @@ export function serverFlags(name: string): string[] {
   return [`--tls-cert=tls/${name}.pem`, `--tls-key=tls/${name}.key`, "--tls-client-ca=tls/ca.pem"];
 }
 
+export function clientFlags(name: string): string[] {
+  return [`--tls-cert=tls/${name}.pem`, `--tls-key=tls/${name}.key`, "--tls-ca=tls/ca.pem"];
+}
+
 /** The `tls` member of a remote service in gateway.json. */
 export function clientConfig(name: string, ca = "ca") {
   return { certFile: `tls/${name}.pem`, keyFile: `tls/${name}.key`, caFile: `tls/${ca}.pem` };

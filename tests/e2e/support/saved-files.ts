@@ -1,6 +1,7 @@
 // Files as Windows, editors, jq and Kubernetes leave them.
 
 import { mkdirSync } from "node:fs";
+import { canonical } from "../../../examples/lib/signing.ts";
 import type { Workspace } from "../../../examples/lib/workspace.ts";
 import { project } from "./kube-volumes.ts";
 
@@ -17,15 +18,10 @@ export const HARMLESS: Record<string, Resave> = {
     `\n${text.replaceAll("\n", "  \n")}\n\n`,
 };
 
-function sorted(_key: string, value: unknown): unknown {
-  if (value === null || typeof value !== "object" || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
 /** What `jq -caS .` prints for one JSON value: one line, in ASCII, with its keys sorted. */
 export function throughJq(text: string): string {
   const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return `${JSON.stringify(JSON.parse(text), sorted).replace(/[\u0080-\uffff]/g, escaped)}\n`;
+  return `${canonical(JSON.parse(text)).replace(/[\u0080-\uffff]/g, escaped)}\n`;
 }
 
 /** As `>` does in Windows PowerShell. */

@@ -61,7 +61,7 @@ export async function startSharedGateway(site: TestSite, changes: Config = {}) {
   return { ...service, mcpUrl: url, main: agentsOf(AGENT_TOKEN), bystander: agentsOf(token) };
 }
 
-/** An HTTP gateway for AGENT that may have only that many open. */
+/** An HTTP gateway for AGENT that may have only 256 files open. */
 export function gatewayWith256Files(site: TestSite): Promise<HttpGateway> {
   const agents = [{ agent: AGENT, tokenEnv: "AGENT_TOKEN", grantFile: "grant.json" }];
   site.write("gateway.json", site.config({ agents }));
