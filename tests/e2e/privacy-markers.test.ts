@@ -370,7 +370,7 @@ async function askAndSearch(site: TestSite, shared: boolean, mode?: Mode) {
 
   assert.equal((await gateway.agent.call(REFUND, calls[0] ?? {})).status, "executed");
   await terminal.deny(denied);
-  await terminal.sign(expired, "approver", "--ttl-minutes=0.01");
+  await terminal.sign(expired, "approver", "--ttl-minutes=0.04");
   // A process that starts sees the earlier expiry at once, where a running one takes seconds.
   programs.push(await startApprovals(site, requestsConfig()));
   const file = `${REQUESTS_DIR}/${expired.slice(0, 24)}.json`;

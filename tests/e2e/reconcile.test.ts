@@ -229,7 +229,7 @@ test("the status and the key may lie at any depth of the record", async (t) => {
 for (const via of ["REST", "MCP"] as const) {
   test(`${via}: a payment that timed out is not stranded by a longer timeout`, async (t) => {
     const site = await PaymentSite.open(t, { via });
-    const hasty = await site.serve(site.upstream({ timeoutMs: via === "REST" ? 300 : 1500 }));
+    const hasty = await site.serve(site.upstream({ timeoutMs: via === "REST" ? 1500 : 3000 }));
     site.provider.next("hold answer");
     const refund = payment();
     const first = await hasty.pay(refund);

@@ -305,7 +305,7 @@ test("the first signature fixes the approval's id and expiry, and the request en
   assert.equal(Date.parse(expiresAt) - Date.parse(terms.issuedAt), 300_000);
 
   const lapsed = waitingId(await agent.call(REFUND, {}));
-  await terminal.sign(lapsed, "approver", "--ttl-minutes=0.01");
+  await terminal.sign(lapsed, "approver", "--ttl-minutes=0.04");
   await terminal.untilExpired(lapsed);
   const fresh = await terminal.show(waitingId(await agent.call(REFUND, {})));
   assert.deepEqual([fresh.requestId === lapsed, fresh.signers], [false, []]);

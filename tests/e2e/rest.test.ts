@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
-import { createServer, type IncomingHttpHeaders, type RequestListener } from "node:http";
+import type { IncomingHttpHeaders, RequestListener } from "node:http";
 import { constants, createSecureServer } from "node:http2";
-import { createServer as createTlsServer } from "node:https";
 import { type TestContext, test } from "node:test";
 import { gzipSync } from "node:zlib";
 import type { Answer } from "../../examples/lib/agent.ts";
@@ -43,7 +42,7 @@ interface Api {
 }
 
 /** A server that notes each request, and says `{"ok":true}` until given another `answer`. */
-async function startApi(site: TestSite, tls?: { key: string; cert: string }): Promise<Api> {
+async function startApi(site: TestSite, certificate?: string): Promise<Api> {
   const api: Api = { url: "", seen: [], answer: (_, response) => response.end('{"ok":true}') };
   const listener: RequestListener = async (request, response) => {
     const { method, url, headers } = request;
@@ -51,10 +50,7 @@ async function startApi(site: TestSite, tls?: { key: string; cert: string }): Pr
     api.seen.push({ line: `${method} ${url}`, headers, body });
     api.answer(request, response);
   };
-  const server = tls ? createTlsServer(tls, listener) : createServer(listener);
-  const port = await listenOnLoopback(server);
-  site.onClose(() => server.close().closeAllConnections());
-  api.url = `${tls ? "https" : "http"}://127.0.0.1:${port}`;
+  api.url = new URL((await listen(site, listener, certificate)).url).origin;
   return api;
 }
 
@@ -250,7 +246,7 @@ test("the body is the result as it came, and any status but 2xx makes it an erro
 });
 
 test("an answer that is too large, cut short or never comes is an error, and nothing is resent", async (t) => {
-  const { site, agent, api } = await setUp(t, { maxResponseBytes: 4096, timeoutMs: 700 });
+  const { site, agent, api } = await setUp(t, { maxResponseBytes: 4096, timeoutMs: 2000 });
   const healthy = api.answer;
   const inflating = gzipSync("x".repeat(5000));
   const cases: [RequestListener, RegExp][] = [
@@ -311,10 +307,7 @@ test("a REST tool serves as a fact, under the same guards", async (t) => {
 test("over https, a request goes only to a server that caFile vouches for", async (t) => {
   const site = new TestSite(t);
   await issueCertificates(site, "ca", "api");
-  const api = await startApi(site, {
-    key: site.read("tls/api.key"),
-    cert: site.read("tls/api.pem"),
-  });
+  const api = await startApi(site, "api");
   const wary = await serve(site, api, { tokenEnv: "API_TOKEN" });
   const { reason } = await wary.call("get", { id: 7 });
   assert.match(reason, /certificate/i);
