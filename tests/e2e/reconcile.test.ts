@@ -564,7 +564,7 @@ test("a payment that is still under way can be neither closed nor reconciled", a
   for (const flags of [[], ["--force"]]) {
     assertError(await tryClose(site, refund, ...flags), /in flight|under way/);
   }
-  assertError(await tryReconcile(site, refund), /./);
+  assertError(await tryReconcile(site, refund), /may still be in flight/);
   site.provider.release();
   assert.equal((await underWay).operation?.status, "pending");
   await site.assertSound(1);
