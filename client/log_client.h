@@ -1,5 +1,5 @@
-// Reading from a log or a witness over HTTP. Each call blocks, for 10 s at
-// most.
+// Reading from a log or a witness over HTTP. Each call blocks, for 10 s by
+// default.
 
 #ifndef CLIENT_LOG_CLIENT_H_
 #define CLIENT_LOG_CLIENT_H_

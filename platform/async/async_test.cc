@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <latch>
 
 #include "core/testing/testing.h"
@@ -47,6 +48,7 @@ TEST(GroupCommitTest, AnItemOverTheByteLimitGoesAlone) {
   std::latch done(3);
   std::vector<size_t> sizes;
   GroupCommit<int> commits(loop, [&](std::span<int* const> batch) {
+    joined.wait();
     sizes.push_back(batch.size());
   });
   std::vector<int> items(3);
@@ -57,8 +59,8 @@ TEST(GroupCommitTest, AnItemOverTheByteLimitGoesAlone) {
   EXPECT_THAT(sizes, testing::ElementsAre(1, 1, 1));
 }
 
-Task<> Hop(int count, std::latch& done) {
-  for (; count > 0; --count) {
+Task<> Hop(int count, std::atomic<int>& hops, std::latch& done) {
+  for (; count > 0; --count, ++hops) {
     co_await Suspend([](Callback resume) { resume(); });
   }
   done.count_down();
@@ -66,12 +68,13 @@ Task<> Hop(int count, std::latch& done) {
 
 TEST(EventLoopTest, ATaskOutlivesTheHelpersThatStartedIt) {
   for (int round = 0; round < 100; ++round) {
+    std::atomic<int> hops = 0;
     std::latch done(2);
     EventLoop loop;
-    loop.Spawn(Hop(10'000, done));
-    loop.Run(Hop(10, done));
+    loop.Spawn(Hop(10'000, hops, done));
+    loop.Run(Hop(10, hops, done));
     done.wait();
-    EXPECT_TRUE(done.try_wait());
+    EXPECT_EQ(hops, 10'010);
   }
 }
 

@@ -22,8 +22,7 @@ class WatchedFile {
 
   // Returns the content, or why it cannot be read, if that is not what the last
   // call saw. The first call always returns it; later ones pass over a file
-  // that
-  // is still being written.
+  // that is still being written.
   std::optional<Result<std::string>> PollForChange();
 
  private:

@@ -25,8 +25,6 @@ class Transactions {
   Transactions(Runtime runtime, const std::string& store,
                std::unique_ptr<Database> database);
 
-  const Database& database() const { return *database_; }
-
   Task<Status> Run(Database::Lock lock, Work work);
   // One statement that only reads. What `first` refers to must outlive it.
   Task<Result<Database::Rows>> Query(std::string_view sql,

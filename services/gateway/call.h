@@ -41,7 +41,7 @@ struct CallAnswer {
 
   std::string receipt_id;
   Execution execution;
-  // Why the tool did not answer: one of a few fixed words (docs/metrics.md).
+  // Why the tool did not answer: one of a few fixed words (docs/clients.md).
   std::string_view reason_code;
   bool log_pending = false;
   // For a payment's retry: what the agent gets in place of the refusal.

@@ -9,7 +9,6 @@
 #include "core/base/result.h"
 #include "services/gateway/call.h"
 #include "services/gateway/call_metrics.h"
-#include "services/gateway/evidence/receipt_files.h"
 #include "services/gateway/evidence/recorder.h"
 #include "services/gateway/evidence/store_memory.h"
 #include "services/gateway/parts.h"

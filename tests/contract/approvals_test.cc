@@ -89,11 +89,13 @@ TEST_P(ApprovalsContractTest, ReportsItsRulesAndDistinctKeys) {
             std::nullopt);
 }
 
-TEST_P(ApprovalsContractTest, CheckSpendsNothingAndIgnoresSpends) {
+TEST_P(ApprovalsContractTest, CheckSpendsNothingAndReportsASpend) {
   EXPECT_EQ(Check().error, std::nullopt);
+  EXPECT_FALSE(Check().spent);
   EXPECT_EQ(FindSpend(), std::nullopt);
   Must(Consume());
   EXPECT_EQ(Check().error, std::nullopt);
+  EXPECT_TRUE(Check().spent);
   EXPECT_EQ(FindSpend().value().receipt_id, "receipt");
   EXPECT_EQ(FindSpend().value().consumed_at, kNoon);
 }

@@ -15,6 +15,7 @@ const COMMANDS = [
   "gateway",
   "token",
   "check",
+  "fsck",
   "reconcile",
   "approve",
   "countersign",

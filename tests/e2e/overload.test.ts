@@ -181,10 +181,11 @@ test("a stdio agent that never reads is not served without end, and loses no ans
   while (site.forwarded().length === calls.length) {
     assert.ok(calls.length < 40, "320 MiB of answers wait, and it takes more calls");
     calls.push(agent.call("inflate", { bytes: 8 * MIB }));
-    for (let waited = 0; receiptIds(site).length < calls.length && waited < 100; waited++) {
+    for (let waited = 0; receiptIds(site).length < calls.length && waited < 300; waited++) {
       await sleep(10);
     }
   }
+  assert.ok(calls.length > 4, "it stopped reading before 32 MiB of answers waited");
   agent.child.process.stdout.resume();
   const last = calls.pop()?.catch(({ message }) => assert.match(message, SHED));
   for (const answer of await Promise.all(calls)) assertAnswer(answer, "executed");

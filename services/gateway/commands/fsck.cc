@@ -99,9 +99,8 @@ void AddFsckCommand(Command& program) {
       "Gateways with other receipts use the same log or spent store");
   command.AddSwitch("--json", options->json, "Print {ok, counts, findings}");
   command.SetFooter(
-      "It changes nothing, and is for stores at rest. It exits with 0 if they "
-      "agree,\n"
-      "3 if it finds only what a crash leaves, and 1 for anything else.\n\n"
+      "It changes nothing, and is for stores at rest. It exits with 0 if they\n"
+      "agree, 3 if it finds only what a crash leaves, and 1 otherwise.\n\n"
       "Example:\n  agent-custody fsck --config custody/gateway.json --head "
       "checkpoint.json");
   command.SetAction([options] { return Run(*options); });
