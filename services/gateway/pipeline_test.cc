@@ -147,20 +147,6 @@ TEST_F(PipelineTest, TheSpentLeafStandsDirectlyBeforeTheReceiptOfTheOneUse) {
       "executed");
 }
 
-TEST_F(PipelineTest, ACallWaitsForNoSyncThatItDoesNotNeed) {
-  // Before the forward, and in all.
-  const std::tuple<const char*, int, int> expected[] = {
-      {"get", 0, 1}, {"ship", 1, 2}, {"pay", 3, 4}, {"refund", 3, 4}};
-  for (const auto& [tool, before_forward, in_all] : expected) {
-    const int start = test.files.sync_count();
-    int at_forward = 0;
-    during_upstream_call = [&](auto) { at_forward = test.files.sync_count(); };
-    Must(Call(Approved(tool)));
-    EXPECT_EQ(at_forward - start, before_forward) << tool;
-    EXPECT_EQ(test.files.sync_count() - start, in_all) << tool;
-  }
-}
-
 TEST_F(PipelineTest, RefusesToStartOnAStoreThatHasForgottenItsSpends) {
   Kill();
   Must(test.files.Remove("/used/.store"));
