@@ -15,7 +15,7 @@ fi
 
 build_interop() {
   say "Building the Go programs that read and witness the log"
-  tools/go.sh build -o "$root/out/interop/" ./... tool
+  tools/go.sh build -o "$PWD/out/interop/" ./... tool
 }
 
 # run_unit_tests [BAZEL_FLAG]...: the C++ tests, beside a PostgreSQL server.
