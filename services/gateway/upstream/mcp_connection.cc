@@ -25,16 +25,16 @@ bool BeginsWithHandshake(const json::Value& version) {
   return std::ranges::contains(mcp::kSessionVersions, version.text());
 }
 
-// The revisions that a server lists as it refuses ours, if none of them has a
+// Whether a server refused our revision, and listed only ones with no
 // handshake.
-const json::Value* OnlyLaterVersions(const UpstreamError& error) {
-  const json::Value& versions = error.rpc_error["data"]["supported"];
-  const bool only_later =
-      error.rpc_error["code"].safe_integer() ==
-          std::to_underlying(mcp::RpcError::kUnsupportedVersion) &&
-      !versions.items().empty() &&
-      std::ranges::none_of(versions.items(), BeginsWithHandshake);
-  return only_later ? &versions : nullptr;
+bool WantsLaterVersion(const UpstreamAnswer& probe) {
+  if (probe) return false;
+  const json::Value& error = probe.error().rpc_error;
+  const json::Value& versions = error["data"]["supported"];
+  return error["code"].safe_integer() ==
+             std::to_underlying(mcp::RpcError::kUnsupportedVersion) &&
+         !versions.items().empty() &&
+         std::ranges::none_of(versions.items(), BeginsWithHandshake);
 }
 
 }  // namespace
@@ -50,10 +50,7 @@ Result<std::shared_ptr<McpConnection>> McpConnection::Open(
     greeting = loop.Run(connection->Discover(options.control));
   } else if (!pinned && options.probe_first) {
     greeting = loop.Run(connection->Probe(loop, options.control));
-    const json::Value* later =
-        greeting ? nullptr : OnlyLaterVersions(greeting.error());
-    handshake = !greeting && later == nullptr;
-    if (later != nullptr) greeting = SpeaksOnly(*later);
+    handshake = !greeting && !WantsLaterVersion(greeting);
   }
   if (handshake) {
     const std::string version =
@@ -76,21 +73,28 @@ Result<std::shared_ptr<McpConnection>> McpConnection::Open(
       }
     }
   }
+  if (WantsLaterVersion(greeting)) {
+    greeting = SpeaksOnly(greeting.error().rpc_error["data"]["supported"]);
+  }
   if (!greeting) {
     transport->Close();
     return Fail("{}", greeting.error().message);
   }
   if ((*greeting)["capabilities"]["tools"]["listChanged"].boolean() == true) {
-    std::optional<RpcCall> subscription;
-    if (connection->stateless_) {
-      subscription = connection->Prepare(
-          mcp::kListenMethod,
-          json::Object().Set("notifications",
-                             json::Object().Set("toolsListChanged", true)));
-    }
-    transport->Listen(std::move(subscription));
+    connection->ListenForChanges();
   }
   return connection;
+}
+
+void McpConnection::ListenForChanges() {
+  std::optional<RpcCall> subscription;
+  if (stateless_) {
+    subscription = Prepare(
+        mcp::kListenMethod,
+        json::Object().Set("notifications",
+                           json::Object().Set("toolsListChanged", true)));
+  }
+  transport_->Listen(std::move(subscription));
 }
 
 RpcCall McpConnection::Prepare(std::string_view method, json::Object params,

@@ -49,6 +49,7 @@ class McpConnection {
   Task<UpstreamAnswer> Probe(EventLoop& loop, CallControl* control);
   Task<UpstreamAnswer> Initialize(std::string_view version,
                                   CallControl* control);
+  void ListenForChanges();
   RpcCall Prepare(std::string_view method, json::Object params,
                   json::Object meta = {}, json::Object capabilities = {}) const;
 
