@@ -322,7 +322,7 @@ Status CreateEmpty(FileSystem& files, const std::string& directory) {
   RETURN_IF_ERROR(files.MakeDirectory(draft, Access::kOwnerOnly));
   RETURN_IF_ERROR(RocksStore(draft).Open(/*create=*/true));
   RETURN_IF_ERROR(files.Rename(draft, directory));
-  // No other draft can take the name now.
+  // No other draft can take the name now, and no tenant's name has a plus.
   const std::string parent = ParentOf(directory);
   ASSIGN_OR_RETURN(const auto siblings, files.List(parent));
   for (const DirectoryEntry& sibling : siblings) {

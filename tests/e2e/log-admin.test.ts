@@ -122,7 +122,7 @@ test("a log id is for good, and a name cannot leave the directory", async (t) =>
   const { site, child } = await running(t);
   await assertRefused(site, ["tenant", "add", "team", "--log-id=other"], /exists already/);
   await assertRefused(site, ["tenant", "add", "twin", "--log-id=team"], /another tenant has/);
-  for (const name of ["..", ".", "a/b", "a b", "x".repeat(65)]) {
+  for (const name of ["..", ".", "a/b", "a b", "a+new1", "x".repeat(65)]) {
     await assertRefused(site, ["tenant", "add", name], /a tenant's name must be/);
   }
   for (const args of [

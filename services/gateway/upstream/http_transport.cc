@@ -155,7 +155,9 @@ class HttpTransport final : public McpTransport,
   void Listen(std::optional<RpcCall> subscription) override {
     HttpCall http =
         subscription ? Prepare("POST", subscription->headers) : Prepare("GET");
-    if (subscription) http.body = std::move(*subscription).ToMessage(0);
+    if (subscription) {
+      http.body = std::move(*subscription).ToMessage(kSubscriptionId);
+    }
     http.timeout = Duration(0);
     http.repeatable = true;
     KeepListening(http, /*again=*/false);

@@ -19,9 +19,6 @@ constexpr const char* kInheritedVariables[] = {
 
 constexpr std::string_view kExited = "the upstream has exited";
 
-// No other request has it, and nobody waits for it.
-constexpr int64_t kSubscriptionId = 0;
-
 class StdioTransport final
     : public McpTransport,
       public std::enable_shared_from_this<StdioTransport> {

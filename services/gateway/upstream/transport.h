@@ -75,6 +75,8 @@ class Replies {
 
 std::string CancelMessage(int64_t id);
 
+// No other request has it, and nobody waits for it.
+inline constexpr int64_t kSubscriptionId = 0;
 inline constexpr Duration kPauseBeforeListening{1000};
 
 inline constexpr std::string_view kCancelled = "the agent cancelled the call";
